@@ -1,0 +1,1 @@
+"""What joins parts into tests, and runs tests over streams."""

@@ -1,0 +1,1 @@
+"""What everything else stands on: the pytree base class, numerics, kernels and scalers."""

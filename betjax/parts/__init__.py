@@ -1,0 +1,1 @@
+"""The three parts of a betting game: witnesses, payoffs and bettors."""

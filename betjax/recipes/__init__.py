@@ -1,0 +1,1 @@
+"""Ready-made tests, each a short recipe over the public parts."""

@@ -1,0 +1,129 @@
+"""Every recipe passes the one contract suite, and the suite catches tests that break it."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import betjax as bj
+from betjax import bettors, payoffs, testing, witnesses
+
+
+def first_column(point):
+    return point[0]
+
+
+def cauchy_kernel(a, b):
+    return 1 / (1 + jnp.sum((a - b) ** 2))
+
+
+# name: (how to build it, the number of columns)
+RECIPES = {
+    "kernel": (bj.kernel_mmd, 3),
+    "kernel-erm": (lambda: bj.kernel_mmd("erm", 1.0), 3),
+    "kernel-oga-laplace-past-capacity": (lambda: bj.kernel_mmd("oga", capacity=8, kernel="laplace"), 3),
+    "kernel-own-past-capacity": (lambda: bj.kernel_mmd("rescaled", capacity=8, kernel=cauchy_kernel), 3),
+    "kernel-polynomial": (lambda: bj.kernel_mmd("erm", kernel="polynomial", payoff=payoffs.Sigmoid(slope=0.1)), 3),
+    "ks-past-capacity": (lambda: bj.kolmogorov_smirnov(capacity=50), 1),
+    "ks-grid": (lambda: bj.kolmogorov_smirnov(thresholds=[-1, 0, 1], bettor=bettors.UniversalPortfolio()), 1),
+    "bounded-mean": (lambda: bj.bounded_mean([0, -5, 2], 7), 3),
+    "pool": (
+        lambda: bj.pool(bj.Game(witnesses.Fixed(first_column)), bj.kernel_mmd(kernel="linear"), weights=[1, 3]),
+        3,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_recipe_keeps_the_contract(name):
+    build, width = RECIPES[name]
+    testing.check(build, width=width)
+    test = build()
+    assert np.ptp(bj.run(test, *testing.example_pairs(test, width)).log_wealth) > 0.1, "it never bet"
+
+
+@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_precision_follows_the_data_in_64_bit_mode(name, dtype, x64):
+    build, width = RECIPES[name]
+    test = build()
+    xs = jax.ShapeDtypeStruct((10, width), dtype)
+    assert jax.eval_shape(bj.run, test, xs, xs).log_wealth.dtype == dtype
+
+
+class LearnsFirst(bj.Witness):
+    """Scores each pair with a direction that has already seen it."""
+
+    def init(self, key, example):
+        return jnp.zeros_like(example)
+
+    def gaps(self, state, xs, ys):
+        directions = state + jnp.cumsum(xs - ys, axis=0)
+        return directions[-1], jnp.sum(directions * (xs - ys), axis=1) / 100
+
+
+class ScalesByTheBlock(bj.Witness):
+    """Fair, but reads later rows of its block."""
+
+    def gaps(self, state, xs, ys):
+        return state, (xs - ys)[:, 0] / jnp.sqrt(jnp.mean(xs**2 + ys**2))
+
+
+class SquashedMean(witnesses.BoundedMean):
+    """Fair under swaps, but not when only the means are equal."""
+
+    def gaps(self, state, xs, ys):
+        state, gaps = super().gaps(state, xs, ys)
+        return state, jnp.tanh(5 * gaps)
+
+
+class Lopsided(bj.Payoff):
+    def squash(self, state, gap):
+        return 3 * jnp.exp(gap / 4)
+
+
+class Reckless(bj.Bettor):
+    def bet(self, state):
+        return jnp.array(7.0)
+
+
+class Hoarder(bj.Witness):
+    """Does its worst within the per-pair protocol."""
+
+    def init(self, key, example):
+        return example
+
+    def score(self, state, point):
+        return 1 + jnp.sum(jnp.abs(point - state))
+
+    def learn(self, state, x, y):
+        return x
+
+
+def test_suite_catches_a_witness_that_learns_before_it_bets():
+    with pytest.raises(AssertionError, match="not fair"):
+        testing.check(LearnsFirst())
+
+
+def test_suite_catches_lookahead_and_disagreement_with_step():
+    test = bj.Game(ScalesByTheBlock())
+    pairs = testing.example_pairs(test)
+    testing.check_fairness(test, pairs)
+    with pytest.raises(AssertionError, match="later rows"):
+        testing.check_no_lookahead(test, pairs)
+    with pytest.raises(AssertionError, match="run and step disagree"):
+        testing.check_run_matches_step(test, pairs)
+
+
+def test_suite_catches_a_squashed_payoff_under_equal_means():
+    with pytest.raises(AssertionError, match="equal means"):
+        testing.check(SquashedMean())
+
+
+def test_suite_catches_a_recipe_that_retraces():
+    with pytest.raises(AssertionError, match="traced again"):
+        testing.check_no_retrace(lambda: bj.Game(witnesses.Fixed(lambda point: point[0])), (np.ones((8, 1)),) * 2)
+
+
+def test_the_game_makes_careless_parts_fair():
+    testing.check(bj.Game(Hoarder(), Lopsided(), Reckless()))
