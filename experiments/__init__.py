@@ -1,0 +1,1 @@
+"""One short script per question. Run each as `python -m experiments.NAME`."""
