@@ -1,0 +1,1 @@
+"""Simulation studies: many trials of one test on one source of data."""

@@ -1,0 +1,106 @@
+"""One trial: a test reads a source, a block at a time, until it stops."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from betjax.drivers.protocol import SequentialTest, advance
+from betjax.drivers.run import pad_to_blocks
+from betjax.foundations.component import Component, PyTree
+from betjax.foundations.numerics import cast_like
+from betjax.studies.sources import Draw, Source
+
+GROUP_AXIS = "group"
+
+
+class Outcome(NamedTuple):
+    """How a trial ended. Unless `fault` is 0, the rest means nothing."""
+
+    stopping_time: Array
+    rejected: Array
+    accepted: Array
+    fault: Array
+
+    @property
+    def stopped(self) -> Array:
+        """Whether the trial ended by itself, rather than at the horizon."""
+        return self.rejected | self.accepted | (self.fault != 0)
+
+
+def trial_keys(key: Array, index: int | Array) -> tuple[Array, Array]:
+    """The keys that `simulate` gives to the source and to the test in trial `index`, to replay it with `run`."""
+    source_key, test_key = jax.random.split(jax.random.fold_in(key, index))
+    return source_key, test_key
+
+
+class Trial(Component):
+    """Everything that the trials of a study share."""
+
+    test: SequentialTest
+    source: Draw
+    alpha: float | Array
+    horizon: int
+    paths: bool
+
+    def play(self, key: Array, index: Array, in_group: bool = False) -> tuple[Outcome, Array | None]:
+        """The outcome of trial `index`, and its log-wealth if paths are kept.
+
+        `in_group` says that this runs under a `vmap` over `GROUP_AXIS`.
+        """
+        source_key, test_key = trial_keys(key, index)
+        read, size = self._reader(source_key), self.test.block_size
+        example = jax.tree.map(
+            lambda x, y: jnp.zeros(x.shape[1:], jnp.result_type(x, y)), *jax.eval_shape(read, jnp.int32(0))
+        )
+
+        def one_block(carry: tuple[Array, PyTree, Outcome]) -> tuple[tuple[Array, PyTree, Outcome], PyTree]:
+            start, state, outcome = carry
+            state, info = advance(self.test, state, *read(start))
+            return (start + size, state, self._judge(outcome, info, start)), info
+
+        def unfinished(carry: tuple[Array, PyTree, Outcome]) -> Array:
+            start, _, outcome = carry
+            # A group leaves the loop as one. Otherwise its clock is batched, and every cond runs both branches.
+            stopped = jax.lax.pmin(outcome.stopped.astype(jnp.int32), GROUP_AXIS) > 0 if in_group else outcome.stopped
+            return (start < self.horizon) & ~stopped
+
+        state = self.test.init(test_key, example)
+        undecided = Outcome(jnp.int32(self.horizon), jnp.bool(False), jnp.bool(False), jnp.int32(0))
+        carry = jnp.int32(0), cast_like(state, state), undecided
+        if not self.paths:
+            return jax.lax.while_loop(unfinished, lambda carry: one_block(carry)[0], carry)[2], None
+        (_, _, outcome), info = jax.lax.scan(lambda carry, _: one_block(carry), carry, length=-(-self.horizon // size))
+        # A fault after the stopping time leaves the verdict alone, but spoils the path.
+        fault = jnp.ravel(getattr(info, "fault", 0))[: self.horizon].max().astype(jnp.int32)
+        return outcome._replace(fault=fault), info.log_wealth.ravel()[: self.horizon]
+
+    def _reader(self, key: Array) -> Callable[[Array], tuple[PyTree, PyTree]]:
+        """A function from a block's first row to its pairs. Only a `Source` can skip the rows that go unread."""
+        source, size = self.source, self.test.block_size
+        if isinstance(source, Source):
+            return lambda start: source.rows(key, start, size)
+        xs, ys = jax.tree.map(jnp.asarray, source(key, self.horizon))
+        shapes = [jax.tree.map(jnp.shape, rows) for rows in (xs, ys)]
+        if shapes[0] != shapes[1] or any(leaf.shape[:1] != (self.horizon,) for leaf in jax.tree.leaves(xs)):
+            raise ValueError(
+                f"source(key, {self.horizon}) must give xs and ys of one shape with {self.horizon} rows, "
+                f"not {shapes[0]} and {shapes[1]}"
+            )
+        pairs = pad_to_blocks((xs, ys), size)
+        return lambda start: jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, size), pairs)
+
+    def _judge(self, outcome: Outcome, info: PyTree, start: Array) -> Outcome:
+        """The outcome after one more block of reports."""
+        rejects = self.test.rejects(info, self.alpha)
+        accepts = self.test.accepts(info, self.alpha) if hasattr(self.test, "accepts") else False
+        fault = getattr(info, "fault", 0)
+        pairs = start + jnp.arange(1, len(rejects) + 1, dtype=jnp.int32)
+        stops = (rejects | accepts | (fault != 0)) & (pairs <= self.horizon) & ~outcome.stopped
+        time = jnp.min(jnp.where(stops, pairs, outcome.stopping_time))
+        now = stops & (pairs == time)
+        fault = jnp.max(jnp.where(now, fault, outcome.fault)).astype(jnp.int32)
+        rejected = outcome.rejected | jnp.any(now & rejects)
+        return Outcome(time, rejected, outcome.accepted | jnp.any(now & accepts & ~rejects), fault)
