@@ -17,7 +17,7 @@ from jax.sharding import Mesh, PartitionSpec
 from betjax.drivers.protocol import BettingTest, Fault, SequentialTest
 from betjax.foundations.component import PyTree
 from betjax.foundations.numerics import take_rows
-from betjax.studies.sources import Draw
+from betjax.studies.source import Draw
 from betjax.studies.study import Study
 from betjax.studies.trial import GROUP_AXIS, Outcome, Trial
 
@@ -148,7 +148,7 @@ def _threads(mesh: Mesh) -> int:
 def _raise_on_fault(outcome: Outcome, first: int) -> None:
     if outcome.fault.any():
         index = np.flatnonzero(outcome.fault)[0]
-        fault = Fault(outcome.fault[index])
+        fault = Fault(int(outcome.fault[index]))
         cause = "a value was NaN, infinite or outside its bounds" if fault == Fault.BAD_VALUE else "it overflowed"
         raise ValueError(f"the test broke down in trial {first + index} with {fault.name}: {cause}")
 

@@ -1,39 +1,27 @@
 """Sources of simulated pairs. Each is a pure function `(key, n) -> (xs, ys)` with rows of shape `(dimension,)`."""
 
-from collections.abc import Callable
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from betjax.foundations.component import Component, PyTree
+from betjax.foundations.component import PyTree
+from betjax.studies.source import IID, Source
 
-Draw = Callable[[Array, int], tuple[PyTree, PyTree]]
-"""What `simulate` takes as a source: `(key, n) -> (xs, ys)`."""
-
-
-class Source(Component):
-    """A source that draws each pair from its own key, so that a study draws only the pairs it reads.
-
-    Write `pair`. Add `log_ratio(point)`, the log of x's density over y's, if the oracle should know it.
-    """
-
-    def pair(self, key: Array, time: Array) -> tuple[PyTree, PyTree]:
-        """The pair `(x, y)` at `time`, counted from 0."""
-        raise NotImplementedError
-
-    def rows(self, key: Array, start: int | Array, count: int) -> tuple[PyTree, PyTree]:
-        """`count` consecutive pairs of the stream that `key` names."""
-        times = start + jnp.arange(count, dtype=jnp.int32)
-        return jax.vmap(lambda time: self.pair(jax.random.fold_in(key, time), time))(times)
-
-    def __call__(self, key: Array, n: int) -> tuple[PyTree, PyTree]:
-        """The first `n` pairs. A longer stream from the same key starts with the same ones."""
-        return _first_rows(self, key, n)
-
-
-_first_rows = jax.jit(lambda source, key, n: source.rows(key, 0, n), static_argnums=2)
+__all__ = [
+    "IID",
+    "Blobs",
+    "Bounded",
+    "ChangePoint",
+    "Contamination",
+    "Drifting",
+    "GaussianCorrelation",
+    "GaussianScale",
+    "GaussianShift",
+    "HeavyTails",
+    "Resample",
+    "Source",
+]
 
 
 class GaussianShift(Source):
@@ -51,8 +39,8 @@ class GaussianShift(Source):
         self.require_count("dimension")
         self.require_positive("scale")
 
-    def pair(self, key: Array, time: Array) -> tuple[Array, Array]:
-        x, y = self.scale * jax.random.normal(key, (2, self.dimension))
+    def draw(self, key: Array, times: Array) -> tuple[Array, Array]:
+        x, y = self.scale * _normal_pairs(key, len(times), self.dimension)
         return x, y + self.shift * _first(y)
 
     def log_ratio(self, point: Array) -> Array:
@@ -70,8 +58,8 @@ class GaussianScale(Source):
         self.require_positive("ratio")
         self.require_count("dimension")
 
-    def pair(self, key: Array, time: Array) -> tuple[Array, Array]:
-        x, y = jax.random.normal(key, (2, self.dimension))
+    def draw(self, key: Array, times: Array) -> tuple[Array, Array]:
+        x, y = _normal_pairs(key, len(times), self.dimension)
         return x, jnp.where(_first(y), self.ratio * y, y)
 
     def log_ratio(self, point: Array) -> Array:
@@ -89,8 +77,8 @@ class GaussianCorrelation(Source):
         self.require("correlation", lambda value: abs(value) < 1, "between -1 and 1")
         self.require("dimension", lambda value: value >= 2, "at least 2")
 
-    def pair(self, key: Array, time: Array) -> tuple[Array, Array]:
-        x, y = jax.random.normal(key, (2, self.dimension))
+    def draw(self, key: Array, times: Array) -> tuple[Array, Array]:
+        x, y = _normal_pairs(key, len(times), self.dimension)
         return x, _correlate(y, self.correlation)
 
     def log_ratio(self, point: Array) -> Array:
@@ -110,9 +98,9 @@ class HeavyTails(Source):
         self.require_count("dimension")
         self.require_positive("freedom")
 
-    def pair(self, key: Array, time: Array) -> tuple[Array, Array]:
+    def draw(self, key: Array, times: Array) -> tuple[Array, Array]:
         # Bailey's polar method: exact, and without the rejection loop of jax.random.t.
-        radial, turn = jax.random.uniform(key, (2, 2, self.dimension))
+        radial, turn = jax.random.uniform(key, (2, 2, len(times), self.dimension))
         x, y = jnp.sqrt(self.freedom * jnp.expm1(-2 * jnp.log1p(-radial) / self.freedom)) * jnp.cos(2 * jnp.pi * turn)
         return x, y + self.shift * _first(y)
 
@@ -134,9 +122,10 @@ class Contamination(Source):
         self.require("shift", np.isfinite, "finite")
         self.require_count("dimension")
 
-    def pair(self, key: Array, time: Array) -> tuple[Array, Array]:
+    def draw(self, key: Array, times: Array) -> tuple[Array, Array]:
         noise, coin = jax.random.split(key)
-        return GaussianShift(self.shift * jax.random.bernoulli(coin, self.share), self.dimension).pair(noise, time)
+        x, y = _normal_pairs(noise, len(times), self.dimension)
+        return x, y + self.shift * (jax.random.bernoulli(coin, self.share, (len(times), 1)) & _first(y))
 
     def log_ratio(self, point: Array) -> Array:
         """The log of x's density over y's at one point."""
@@ -157,10 +146,10 @@ class Blobs(Source):
     def validate(self) -> None:
         self.require("tilt", lambda tilt: abs(tilt) <= 1, "between -1 and 1")
 
-    def pair(self, key: Array, time: Array) -> tuple[Array, Array]:
+    def draw(self, key: Array, times: Array) -> tuple[Array, Array]:
         noise, choice = jax.random.split(key)
-        x, y = _BLOB_WIDTH * jax.random.normal(noise, (2, 2))
-        blobs = jax.random.randint(choice, (2,), 0, 9)
+        x, y = _BLOB_WIDTH * _normal_pairs(noise, len(times), 2)
+        blobs = jax.random.randint(choice, (2, len(times)), 0, 9)
         centres = jnp.asarray(_BLOB_CENTRES, x.dtype)[blobs]
         return x + centres[0], _correlate(y, self.tilt * jnp.asarray(_BLOB_CORRELATIONS)[blobs[1]]) + centres[1]
 
@@ -181,8 +170,8 @@ class Bounded(Source):
         self.require("shift", lambda shift: abs(shift) < 1, "between -1 and 1")
         self.require_count("dimension")
 
-    def pair(self, key: Array, time: Array) -> tuple[Array, Array]:
-        x, y = 1 - jax.random.uniform(key, (2, self.dimension))
+    def draw(self, key: Array, times: Array) -> tuple[Array, Array]:
+        x, y = 1 - jax.random.uniform(key, (2, len(times), self.dimension))
         return 2 * x - 1, 2 * jnp.where(_first(y), y ** (1 / self._power), y) - 1
 
     def log_ratio(self, point: Array) -> Array:
@@ -214,10 +203,10 @@ class Drifting(Source):
         self.require_positive("period")
         self.require("dimension", lambda value: value >= 2, "at least 2")
 
-    def pair(self, key: Array, time: Array) -> tuple[Array, Array]:
-        x, y = jax.random.normal(key, (2, self.dimension))
-        angle = 2 * jnp.pi * time / self.period
-        direction = jnp.pad(jnp.stack([jnp.cos(angle), jnp.sin(angle)]), (0, self.dimension - 2))
+    def draw(self, key: Array, times: Array) -> tuple[Array, Array]:
+        x, y = _normal_pairs(key, len(times), self.dimension)
+        angle = 2 * jnp.pi * times / self.period
+        direction = jnp.zeros_like(x).at[:, 0].set(jnp.cos(angle)).at[:, 1].set(jnp.sin(angle))
         return x + self.shared * direction, y + (self.shared + self.difference) * direction
 
 
@@ -232,9 +221,9 @@ class ChangePoint(Source):
         if not isinstance(self.before, Source) or not isinstance(self.after, Source):
             raise TypeError("ChangePoint joins two instances of Source")
 
-    def pair(self, key: Array, time: Array) -> tuple[PyTree, PyTree]:
-        pairs = self.before.pair(key, time), self.after.pair(key, time)
-        return jax.tree.map(lambda before, after: jax.lax.select(time < self.at, before, after), *pairs)
+    def draw(self, key: Array, times: Array) -> tuple[PyTree, PyTree]:
+        pairs = self.before.draw(key, times), self.after.draw(key, times)
+        return jax.tree.map(lambda before, after: jnp.where(times < self.at, before.T, after.T).T, *pairs)
 
 
 class Resample(Source):
@@ -261,20 +250,25 @@ class Resample(Source):
             raise ValueError(f"the tables must have rows, and the same columns, but have shapes {x.shape}, {y.shape}")
         vars(self).update(x=x, y=y)
 
-    def pair(self, key: Array, time: Array) -> tuple[Array, Array]:
+    def draw(self, key: Array, times: Array) -> tuple[Array, Array]:
         assert self.y is not None
-        rows = jax.random.randint(key, (2,), 0, jnp.array([len(self.x), len(self.y)]))
+        rows = jax.random.randint(key, (2, len(times)), 0, jnp.array([[len(self.x)], [len(self.y)]]))
         return jnp.asarray(self.x)[rows[0]], jnp.asarray(self.y)[rows[1]]
 
 
-def _first(point: Array) -> np.ndarray:
+def _normal_pairs(key: Array, rows: int, dimension: int) -> Array:
+    # Drawn flat: on a CPU the generator is three times slower along a short last axis.
+    return jax.random.normal(key, (2 * rows * dimension,)).reshape(2, rows, dimension)
+
+
+def _first(rows: Array) -> np.ndarray:
     """A mask of the first column."""
-    return np.arange(len(point)) == 0
+    return np.arange(rows.shape[1]) == 0
 
 
-def _correlate(point: Array, correlation: float | Array) -> Array:
-    """Give independent first and second coordinates of equal variance this correlation."""
-    return point.at[1].set(correlation * point[0] + jnp.sqrt(1 - correlation**2) * point[1])
+def _correlate(rows: Array, correlation: float | Array) -> Array:
+    """Give independent first and second columns of equal variance this correlation."""
+    return rows.at[:, 1].set(correlation * rows[:, 0] + jnp.sqrt(1 - correlation**2) * rows[:, 1])
 
 
 def _log_normal(point: Array, correlation: float | Array | np.ndarray) -> Array:

@@ -11,7 +11,7 @@ from betjax.drivers.protocol import SequentialTest, advance
 from betjax.drivers.run import pad_to_blocks
 from betjax.foundations.component import Component, PyTree
 from betjax.foundations.numerics import cast_like
-from betjax.studies.sources import Draw, Source
+from betjax.studies.source import Draw, Source
 
 GROUP_AXIS = "group"
 
@@ -81,7 +81,7 @@ class Trial(Component):
         """A function from a block's first row to its pairs. Only a `Source` can skip the rows that go unread."""
         source, size = self.source, self.test.block_size
         if isinstance(source, Source):
-            return lambda start: source.rows(key, start, size)
+            return lambda start: source.block(key, start // size, size)
         xs, ys = jax.tree.map(jnp.asarray, source(key, self.horizon))
         shapes = [jax.tree.map(jnp.shape, rows) for rows in (xs, ys)]
         if shapes[0] != shapes[1] or any(leaf.shape[:1] != (self.horizon,) for leaf in jax.tree.leaves(xs)):
