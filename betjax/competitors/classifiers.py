@@ -1,0 +1,67 @@
+"""Classifiers for the batch accuracy test: each takes `(key, xs, ys)` and gives a score that is positive for x."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from betjax.foundations.bandwidth import median_distance
+from betjax.foundations.kernels import Gaussian
+from betjax.foundations.numerics import matmul, safe_divide
+
+Score = Callable[[Array], Array]
+Classifier = Callable[[Array, Array, Array], Score]
+
+_LANDMARKS = 128
+_BANDWIDTHS = np.array([1, 0.3, 0.1])
+_PENALTIES = np.geomspace(1e-3, 1e2, 11)
+
+
+def linear_discriminant(key: Array, xs: Array, ys: Array) -> Score:
+    """Fisher's discriminant, which Kim et al. study, shrunk as far as leave-one-out error advises."""
+    points, standardise = _standardised(xs, ys)
+    score, _ = _ridge(lambda point: point, points)
+    return lambda point: score(standardise(point))
+
+
+def least_squares(key: Array, xs: Array, ys: Array) -> Score:
+    """The best by leave-one-out error of five ridge classifiers: on columns, their squares, or Gaussian kernels."""
+    points, standardise = _standardised(xs, ys)
+    landmarks = jax.random.choice(key, points, (min(len(points), _LANDMARKS),), replace=False)
+    median = median_distance(landmarks[:64])
+
+    def bumps(share: float) -> Score:
+        return lambda point: Gaussian(share * median).gram(point[None], landmarks)[0]
+
+    fits = [
+        _ridge(features, points) for features in (lambda point: point, jnp.square, *map(bumps, _BANDWIDTHS.tolist()))
+    ]
+    best = jnp.nanargmin(jnp.stack([error for _, error in fits]))
+    return lambda point: jnp.stack([score(standardise(point)) for score, _ in fits])[best]
+
+
+def _standardised(xs: Array, ys: Array) -> tuple[Array, Score]:
+    """The pooled points, x first, in units of each column's spread; and the map that puts them so."""
+    points = jnp.concatenate([xs, ys])
+    centre, spread = points.mean(axis=0), points.std(axis=0)
+
+    def standardise(point: Array) -> Array:
+        return safe_divide(point - centre, spread)
+
+    return standardise(points), standardise
+
+
+def _ridge(features: Score, points: Array) -> tuple[Score, Array]:
+    """Regress 1 on the first half of the points and -1 on the second. Give the score and its leave-one-out error."""
+    design = jax.vmap(features)(points)
+    centre = design.mean(axis=0)
+    left, values, right = jnp.linalg.svd(design - centre, full_matrices=False)
+    targets = jnp.repeat(jnp.array([1, -1], points.dtype), len(points) // 2)
+    loadings = matmul(targets, left)
+    inverses = safe_divide(values, values**2 + jnp.asarray(_PENALTIES, points.dtype)[:, None] * jnp.mean(values**2))
+    leverages = 1 / len(points) + matmul(inverses * values, left.T**2)
+    errors = jnp.mean(((targets - matmul(inverses * values * loadings, left.T)) / (1 - leverages)) ** 2, axis=1)
+    weights = matmul(inverses[errors.argmin()] * loadings, right)
+    return lambda point: matmul(features(point) - centre, weights), errors.min()
