@@ -14,8 +14,9 @@ from jax import Array
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, PartitionSpec
 
+from betjax.drivers.invariance import InvarianceTest
 from betjax.drivers.protocol import BettingTest, Fault, SequentialTest
-from betjax.foundations.component import PyTree
+from betjax.foundations.component import Component, PyTree
 from betjax.foundations.numerics import take_rows
 from betjax.studies.source import Draw
 from betjax.studies.study import Study
@@ -25,12 +26,12 @@ _DEVICE_AXIS = "devices"
 _CHUNK_TRIALS = 1024
 _CHUNK_PATH_VALUES = 2**22
 _CHUNKS_PER_STUDY = 32
-_GROUP_BYTES = 2**30
+_GROUP_BYTES = 2**31
 _LONGEST = 2**30
 
 
 def simulate(
-    test: SequentialTest,
+    test: SequentialTest | InvarianceTest,
     source: Draw,
     key: Array,
     trials: int = 1000,
@@ -46,7 +47,8 @@ def simulate(
     `jax.distributed.initialize`, every process makes the same call and gets the whole study.
 
     Args:
-        test: A betting test or a competitor.
+        test: A betting test or a competitor. An invariance test takes whatever the source gives as its
+            observations, and counts time in rounds.
         source: One of `betjax.sources`, or any pure JAX function `(key, n) -> (xs, ys)`.
         key: A JAX random key.
         trials: The number of trials.
@@ -58,13 +60,25 @@ def simulate(
     Raises:
         ValueError: If a setting is out of range, or the test broke down on some trial's data.
     """
-    _check(test, source, trials, horizon, alpha, paths)
+    _check(test.test if isinstance(test, InvarianceTest) else test, source, trials, horizon, alpha, paths)
     # A plain function is no pytree; a Partial of it is one, equal to any other Partial of the same function.
     source = jax.tree_util.Partial(source) if jax.tree_util.all_leaves([source]) else source
+    if isinstance(test, InvarianceTest):
+        test, source = test.test, _Paired(test, source)
     trial = Trial(test.within(int(horizon)), source, alpha, int(horizon), bool(paths))
     chunks = list(_with_progress(_play_chunks(trial, key, int(trials)), trials, progress))
     outcome, log_wealth = jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)
     return Study(outcome.rejected, outcome.accepted, outcome.stopping_time, int(horizon), float(alpha), log_wealth)
+
+
+class _Paired(Component):
+    """A source of observations as a source of an invariance test's pairs."""
+
+    test: InvarianceTest
+    source: Draw
+
+    def __call__(self, key: Array, n: int) -> tuple[PyTree, PyTree]:
+        return self.test.pairs(self.source(key, self.test.pairing.observations_for(n)))
 
 
 def _check(test: SequentialTest, source: Draw, trials: int, horizon: int, alpha: float, paths: bool) -> None:
@@ -132,17 +146,23 @@ def _play_chunk(trial: Trial, key: Array, first: Array, groups: Array, mesh: Mes
 
 def _group_size(trial: Trial, key: Array, trials: int) -> int:
     """How many trials a device plays in step. A CPU plays one, which can then stop without waiting for others."""
-    if jax.default_backend() == "cpu":
+    if _on_cpu():
         return 1
-    return min(256, 1 << (trials - 1).bit_length())
+    memory = jax.jit(Trial.play).lower(trial, key, np.int32(0)).compile().memory_analysis()
+    fitting = _GROUP_BYTES // max(1, memory.temp_size_in_bytes + memory.output_size_in_bytes) if memory else 1
+    return max(1, min(fitting, 1 << (trials - 1).bit_length()))
 
 
 def _threads(mesh: Mesh) -> int:
     """How many chunks to run at once. A CPU device uses one core a call, so more calls fill the other cores."""
-    if jax.default_backend() != "cpu" or jax.process_count() > 1:
+    if not _on_cpu() or jax.process_count() > 1:
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return math.ceil(cores / mesh.size)
+
+
+def _on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
 
 
 def _raise_on_fault(outcome: Outcome, first: int) -> None:
