@@ -1,0 +1,101 @@
+"""Columns of labels, as indicator channels. A label's channel never depends on which sample it came from."""
+
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+MISSING, ORDER, FIRST_SLOT = range(3)
+"""A category's channels: whether it is missing, which label of the pair sorts later, then one for each slot."""
+
+STREAM_SLOTS = 22
+"""A stream cannot know its labels in advance, so it keeps this many slots ready."""
+
+_MOST_SLOTS = 62
+_TALLIED = 256
+
+Labels = list[str | None]
+
+
+class Category(NamedTuple):
+    """One column's labels. The first to be listed get a slot each, and any others share the slots by hash."""
+
+    slots: int
+    labels: tuple[str, ...] = ()
+    compact: bool = False
+    """Whether there is just one channel, holding the slot's number: the column had no label in the first batch."""
+
+    @classmethod
+    def surveyed(cls, batches: Iterable[Labels]) -> "Category":
+        """Slots for the commonest labels of all the data that there will be, both samples pooled."""
+        counts: Counter[str | None] = Counter()
+        for labels in batches:
+            counts.update(labels)
+            counts.pop(None, None)
+            if len(counts) > 16 * _TALLIED:
+                counts = Counter({label: counts[label] for label in _commonest(counts, _TALLIED)})
+        labels = _commonest(counts, _MOST_SLOTS)
+        if len(counts) > _MOST_SLOTS and counts[labels[STREAM_SLOTS]] == 1:
+            labels = labels[:STREAM_SLOTS]  # identifiers: more slots would cost time and show nothing
+        return cls(max(len(labels), 1), tuple(map(str, labels)))
+
+    @property
+    def width(self) -> int:
+        """The number of channels."""
+        return 1 if self.compact else FIRST_SLOT + self.slots
+
+    def encode(self, xs: Labels, ys: Labels, out: np.ndarray) -> "Category":
+        """Write the pairs' channels to `out`, zeros of shape `(2, pairs, width)`, and keep any new labels."""
+        slot_of: dict[str | None, int] = {None: -1} | {label: slot for slot, label in enumerate(self.labels)}
+        new = {*xs, *ys} - slot_of.keys()
+        if new and len(self.labels) < self.slots:
+            return self._with_first_arrivals(xs, ys).encode(xs, ys, out)
+        slot_of |= {label: fingerprint(label) % self.slots for label in new}
+        slots = np.array([[slot_of[label] for label in labels] for labels in (xs, ys)])
+        if self.compact:
+            out[..., 0] = np.where(slots < 0, np.nan, slots)
+            return self
+        out[[[0], [1]], np.arange(len(xs)), np.where(slots < 0, MISSING, FIRST_SLOT + slots)] = 1
+        if new:
+            # Hashing hides most of a difference among many labels. Their order shows it for dates and serial numbers.
+            later = [
+                (x > y) - (x < y) if x and y and (x in new or y in new) else 0 for x, y in zip(xs, ys, strict=True)
+            ]
+            out[..., ORDER] = np.outer([0.5, -0.5], later)
+        return self
+
+    def _with_first_arrivals(self, xs: Labels, ys: Labels) -> "Category":
+        labels = dict.fromkeys(self.labels)
+        for pair in zip(xs, ys, strict=True):
+            labels.update(dict.fromkeys(sorted(filter(None, pair))))
+            if len(labels) >= self.slots:
+                break
+        return self._replace(labels=tuple(labels)[: self.slots])
+
+
+def fingerprint(label: str | None) -> int:
+    """A hash that is the same in every process, unlike Python's."""
+    # A CRC is linear, so similar labels would fall into a pattern of slots without the multiplication.
+    return (zlib.crc32((label or "").encode(errors="surrogatepass")) * 0x9E3779B97F4A7C15 % 2**64) >> 32
+
+
+def _commonest(counts: Counter[str | None], limit: int) -> Labels:
+    return sorted(counts, key=lambda label: (-counts[label], label))[:limit]
+
+
+Tally = dict[str | None, tuple[int, int]]
+"""How often each label, or None for missing, was seen in x and in y."""
+
+
+def tallied(tally: Tally, xs: Labels, ys: Labels) -> Tally:
+    """A tally with more pairs. Among very many labels the rarest are dropped, so counts are lower bounds."""
+    tally, in_x, in_y = dict(tally), Counter(xs), Counter(ys)
+    for label in in_x | in_y:
+        x_count, y_count = tally.get(label, (0, 0))
+        tally[label] = x_count + in_x[label], y_count + in_y[label]
+    if len(tally) <= 2 * _TALLIED:
+        return tally
+    kept = sorted(tally, key=lambda label: (label is not None, -sum(tally[label]), label))[:_TALLIED]
+    return {label: tally[label] for label in kept}

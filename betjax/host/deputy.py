@@ -1,0 +1,38 @@
+"""The column report for a test that keeps no evidence about columns."""
+
+import numpy as np
+
+from betjax.host.engine import Engine, Program
+from betjax.host.numeric import LARGEST
+from betjax.recipes.auto import columnwise
+
+_BACKLOG_CELLS = 1 << 19
+_BACKLOG_PIECES = 64
+
+
+class Deputy:
+    """`columnwise()` on the same pairs. It lags by a bounded backlog, so a report nobody reads costs little."""
+
+    def __init__(self, main: Program, seed: int, engine: Engine | None = None, backlog: tuple[np.ndarray, ...] = ()):
+        self._main, self._seed, self._progress = main, seed, (engine, backlog)
+
+    def told(self, pairs: np.ndarray) -> "Deputy":
+        """A deputy with more pairs to read."""
+        engine, backlog = self._progress
+        backlog = (*backlog, pairs) if len(backlog) < _BACKLOG_PIECES else (np.concatenate([*backlog, pairs], axis=1),)
+        deputy = Deputy(self._main, self._seed, engine, backlog)
+        if sum(piece.size for piece in backlog) > _BACKLOG_CELLS:
+            deputy.caught_up()
+        return deputy
+
+    def caught_up(self) -> Engine:
+        """Its engine, having read every pair."""
+        engine, backlog = self._progress
+        if engine is None:
+            width = self._main.width
+            engine = Engine.start(Program(columnwise(), (width,), width, self._main.precise), self._seed)
+        if backlog:
+            pairs = np.concatenate(backlog, axis=1)
+            engine, _, _ = engine.feed(np.where(np.isinf(pairs), pairs, pairs.clip(-LARGEST, LARGEST)))
+        self._progress = engine, ()
+        return engine
