@@ -10,7 +10,8 @@ from betjax.foundations.component import PyTree
 
 _NORMAL_QUARTILE = 0.6745
 _LINEAR_RANGE = 2.0
-_LARGEST = 1e3
+_LARGEST = 1e6
+_MEMORY = 256
 
 
 class Scaler(NamedTuple):
@@ -22,7 +23,7 @@ class Scaler(NamedTuple):
     centre: PyTree
     log_spread: PyTree
     samples: PyTree
-    """How many samples have varied in this column."""
+    """How many samples have varied in this column. The count is capped, so that the averages follow a drift."""
 
     @classmethod
     def empty(cls, example: PyTree, dtype: jnp.dtype) -> "Scaler":
@@ -46,14 +47,14 @@ def _update(rows: Array, centre: Array, log_spread: Array, samples: Array) -> Sc
     deviations = abs(rows - median)
     varies = (deviations > 0).any(axis=0)
     spread = jnp.where(varies, _lower_median(deviations, deviations > 0), 1) / _NORMAL_QUARTILE
-    samples = samples + varies
+    samples = jnp.minimum(samples + varies, _MEMORY)
     rate = varies / jnp.maximum(samples, 1)
     return Scaler(centre + rate * (median - centre), log_spread + rate * (jnp.log(spread) - log_spread), samples)
 
 
 def _transform(values: Array, centre: Array, log_spread: Array, samples: Array) -> Array:
     scores = jnp.clip((values - centre) * jnp.exp(-log_spread), -_LARGEST, _LARGEST) * (samples > 0)
-    # The arcsinh, at a fraction of its cost.
+    # The arcsinh, written out with one logarithm.
     size = abs(scores) / _LINEAR_RANGE
     return jnp.where(scores < 0, -_LINEAR_RANGE, _LINEAR_RANGE) * jnp.log(size + jnp.sqrt(size**2 + 1))
 

@@ -1,133 +1,159 @@
 """A network, trained between bets to maximise log-wealth."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from betjax.foundations.component import PyTree, static
+from betjax.foundations.component import PyTree
 from betjax.foundations.domain import Domain, Invariance
 from betjax.foundations.networks import Multiscale, Network
-from betjax.foundations.numerics import cast_like, count_rows, flatten_rows, float_dtype, take_rows
+from betjax.foundations.numerics import cast_like, count_rows, flatten_rows, float_dtype
 from betjax.foundations.scalers import Scaler
 from betjax.parts.payoffs import Sigmoid
 from betjax.parts.witnesses.base import Witness
-from betjax.parts.witnesses.heads import Trust, log_growth
+from betjax.parts.witnesses.training import Replay, Trainer, TrainerState, log_growth
+from betjax.parts.witnesses.trust import Trust
 
-
-def adam(learning_rate: Any) -> Any:
-    """The default optimizer."""
-    import optax
-
-    return optax.adam(learning_rate, b1=0.5, eps_root=1e-10)
+_SCALER_PAIRS = 16
 
 
 class NeuralState(NamedTuple):
+    """The first three fields are the witness as learned so far; the others serve to train it further."""
+
     weights: PyTree
     scaler: Scaler | None
     trust: Trust
-    iterate: PyTree
-    optimizer: PyTree
-    replay: PyTree
-    pairs: Array
-    updates: Array
+    trainer: TrainerState
+    replay: Replay
 
 
 class Neural(Witness):
-    """A network."""
+    """A network that scores each block of pairs with frozen weights, then trains on the past.
+
+    Attributes:
+        network: What is trained.
+        sigmoid: The payoff whose log-wealth is maximised. It should be the game's.
+        trainer: The optimizer, and how often it runs on what.
+        standardise: Whether the network is given each column on a robust scale, or the observation as it is.
+        weights: The first weights, instead of the network's own.
+        scaler: The first scaler, for a warm start.
+        trust: The first trust in each head, for a warm start.
+    """
 
     network: Network = Multiscale()
     sigmoid: Sigmoid = Sigmoid()
-    optimizer: Any = static(default=adam)
-    learning_rate: float | Array = 0.02
+    trainer: Trainer = Trainer()
     standardise: bool = True
-    train_every: int = 8
-    steps: int = 2
-    batch_size: int = 32
-    replay: int = 512
-    avg: float = 8.0
-    power: float = 2.0
-    fixed: float = 1.0
-    refill: float = 0.1
+    weights: PyTree = None
+    scaler: Scaler | None = None
+    trust: Trust | None = None
 
     def init(self, key: Array, example: PyTree) -> NeuralState:
-        dtype = float_dtype(example)
-        scaler = Scaler.empty(example, dtype) if self.standardise else None
-        point = scaler.transform(example) if scaler else example
-        weights = self.network.init(key, point)
-        trust = Trust.even(jax.eval_shape(self.network.apply, weights, point).size, dtype)
-        replay = jax.tree.map(lambda leaf: jnp.zeros((self.replay, 2, *leaf.shape), leaf.dtype), example)
-        zero = jnp.zeros((), jnp.int32)
-        return NeuralState(weights, scaler, trust, weights, self._optimizer().init(weights), replay, zero, zero)
+        example, dtype = jax.tree.map(jnp.asarray, example), float_dtype(example)
+        scaler = self._first_scaler(example) if self.standardise else None
+        point = _scaled(scaler, example)
+        weights = _trainable(self.network.init(key, point) if self.weights is None else self.weights)
+        trust = self.trust or Trust.even(jax.eval_shape(self.network.apply, weights, point).size, dtype)
+        replay = Replay.empty(example, self.trainer.replay)
+        return NeuralState(weights, scaler, trust, self.trainer.init(weights), replay)
 
     def score(self, state: NeuralState, point: PyTree) -> Array:
-        return state.trust.combine(self._heads(state.weights, state.scaler, point))
+        return state.trust.combine(self._heads(state, state.weights, point))
 
     def gaps(self, state: NeuralState, xs: PyTree, ys: PyTree) -> tuple[NeuralState, Array]:
-        count = count_rows(xs)
-        pairs = jax.tree.map(lambda x, y, kept: jnp.stack([x, y], 1).astype(kept.dtype), xs, ys, state.replay)
-        refills = self.refill / (state.pairs + 1 + jnp.arange(count)).astype(state.trust.shares.dtype)
+        pairs = _stack(xs, ys)
+        ordered, signs = _in_order(xs, ys)
+        head_gaps = signs[:, None] * self._head_gaps(state, state.weights, ordered)
+        times = state.replay.time + 1 + jnp.arange(len(signs), dtype=jnp.int32)
         trust, gaps = jax.lax.scan(
-            lambda trust, round: trust.settle(self.sigmoid, *round),
+            lambda trust, round: cast_like(trust.settle(self.sigmoid, *round), (trust, trust.seen)),
             state.trust,
-            (self._head_gaps(state.weights, state.scaler, pairs), refills),
+            (head_gaps, signs == 0, times),
         )
-        replay = jax.tree.map(
-            lambda kept, new: jax.lax.dynamic_update_slice_in_dim(kept, new, state.pairs % self.replay, 0),
-            state.replay,
-            pairs,
-        )
-        state = state._replace(trust=trust, replay=replay, pairs=state.pairs + count)
-        if count == self.train_every:
+        state = state._replace(trust=trust, replay=state.replay.add(pairs))
+        if count_rows(pairs) == self.block_size:
             return self._train(state), gaps
-        return jax.lax.cond(state.pairs % self.train_every == 0, self._train, lambda state: state, state), gaps
+        return jax.lax.cond(state.replay.time % self.block_size == 0, self._train, lambda state: state, state), gaps
+
+    def update(self, state: NeuralState) -> NeuralState:
+        """One step of the optimizer on one batch of past pairs."""
+        batch = state.replay.batch(self.trainer.batch_size, state.trainer.updates)
+
+        def loss(weights: PyTree) -> Array:
+            return -log_growth(self.sigmoid, self._head_gaps(state, weights, batch)).mean(axis=0).sum()
+
+        trainer, weights = self.trainer.update(state.trainer, state.weights, loss)
+        return cast_like(state._replace(trainer=trainer, weights=weights), state)
 
     def _train(self, state: NeuralState) -> NeuralState:
         if state.scaler:
-            newest = take_rows(state.replay, (state.pairs - 1 - jnp.arange(min(self.train_every, 16))) % self.replay)
-            state = state._replace(scaler=state.scaler.update(jax.tree.map(jnp.concatenate, newest)))
-        return jax.lax.fori_loop(0, self.steps, lambda _, state: self.update(state), state)
+            newest = state.replay.recall(jnp.arange(min(self.block_size, _SCALER_PAIRS)))
+            state = state._replace(scaler=state.scaler.update(_points(newest)))
+        return jax.lax.fori_loop(0, self.trainer.steps, lambda _, state: self.update(state), state)
 
-    def update(self, state: NeuralState) -> NeuralState:
-        import optax
+    def _heads(self, state: NeuralState, weights: PyTree, point: PyTree) -> Array:
+        return jnp.ravel(self.network.apply(weights, _scaled(state.scaler, point))).astype(state.trust.shares.dtype)
 
-        offset = (state.updates % 987 * 610 % 987 + 0.5) / 987
-        u = (jnp.arange(self.batch_size) + offset) / self.batch_size
-        span = jnp.clip(state.pairs, self.fixed, self.replay)
-        ages = (span * u**self.power).astype(jnp.int32)
-        batch = take_rows(state.replay, (state.pairs - 1 - ages) % self.replay)
-        seen = (ages < state.pairs)[:, None]
-
-        def loss(weights: PyTree) -> Array:
-            return (
-                -jnp.sum(seen * log_growth(self.sigmoid, self._head_gaps(weights, state.scaler, batch)))
-                / self.batch_size
-            )
-
-        steps, optimizer = self._optimizer().update(jax.grad(loss)(state.iterate), state.optimizer, state.iterate)
-        iterate = optax.apply_updates(state.iterate, steps)
-        weights = optax.incremental_update(iterate, state.weights, self.avg / (self.avg + state.updates))
-        return cast_like(
-            state._replace(weights=weights, iterate=iterate, optimizer=optimizer, updates=state.updates + 1), state
-        )
-
-    def _optimizer(self) -> Any:
-        return self.optimizer(self.learning_rate)
-
-    def _heads(self, weights: PyTree, scaler: Scaler | None, point: PyTree) -> Array:
-        return jnp.ravel(self.network.apply(weights, scaler.transform(point) if scaler else point))
-
-    def _head_gaps(self, weights: PyTree, scaler: Scaler | None, pairs: PyTree) -> Array:
-        points = jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:]), pairs)
-        scores = jax.vmap(self._heads, (None, None, 0))(weights, scaler, points)
+    def _head_gaps(self, state: NeuralState, weights: PyTree, pairs: PyTree) -> Array:
+        scores = jax.vmap(lambda point: self._heads(state, weights, point))(_points(pairs))
         return scores[0::2] - scores[1::2]
+
+    def _first_scaler(self, example: PyTree) -> Scaler:
+        empty = Scaler.empty(example, float_dtype(example))
+        if self.scaler is None:
+            return empty
+        learned, given = (jax.tree.map(jnp.shape, scaler.centre) for scaler in (self.scaler, empty))
+        if learned != given:
+            raise ValueError(f"this witness was trained on observations of shape {learned}, not {given}")
+        return cast_like(self.scaler, empty)
 
     @property
     def block_size(self) -> int:
-        return self.train_every
+        return self.trainer.every
 
     @property
     def domain(self) -> Domain:
-        return Domain(Invariance.UNITS if self.standardise else Invariance.NONE)
+        # A scaler from earlier data holds their origin and units.
+        return Domain(Invariance.UNITS if self.standardise and self.scaler is None else Invariance.NONE)
+
+    def within(self, horizon: int) -> "Neural":
+        needed = horizon + -horizon % self.block_size
+        return self.replace(trainer=self.trainer.replace(replay=min(self.trainer.replay, needed)))
+
+
+def _scaled(scaler: Scaler | None, point: PyTree) -> PyTree:
+    return scaler.transform(point) if scaler else point
+
+
+def _stack(xs: PyTree, ys: PyTree) -> PyTree:
+    return jax.tree.map(lambda x, y: jnp.stack([x, y], axis=1), xs, ys)
+
+
+def _points(pairs: PyTree) -> PyTree:
+    return jax.tree.map(lambda leaf: leaf.reshape(2 * len(leaf), *leaf.shape[2:]), pairs)
+
+
+def _in_order(xs: PyTree, ys: PyTree) -> tuple[PyTree, Array]:
+    """Each pair in dictionary order, and a sign: 1 if x came first, -1 if y did, 0 for a tie.
+
+    The network's input is then the same for either orientation, so not even its rounding can favour one.
+    """
+    x, y = flatten_rows(xs), flatten_rows(ys)
+    columns = jnp.arange(x.shape[1])
+    lower, higher = (jnp.min(jnp.where(differs, columns, len(columns)), axis=1) for differs in (x < y, x > y))
+    signs = jnp.sign(higher - lower).astype(x.dtype)
+    return jax.tree.map(
+        lambda kept, swapped: jnp.where(signs > 0, kept.T, swapped.T).T, _stack(xs, ys), _stack(ys, xs)
+    ), signs
+
+
+def _trainable(weights: PyTree) -> PyTree:
+    for path, leaf in jax.tree.leaves_with_path(weights):
+        if not (isinstance(leaf, float) or (hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jnp.floating))):
+            raise TypeError(
+                f"a network's weights must be float arrays, but weights{jax.tree_util.keystr(path)} is {leaf!r}. "
+                "Keep anything else inside `apply`, for example with equinox.partition."
+            )
+    return jax.tree.map(jnp.asarray, weights)
