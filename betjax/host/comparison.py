@@ -13,7 +13,7 @@ from betjax.host.deputy import Deputy
 from betjax.host.encoding import Encoder
 from betjax.host.engine import Engine, Program
 from betjax.host.history import History, first_crossing
-from betjax.host.independence import opening_rows
+from betjax.host.independence import extend_opening
 from betjax.host.options import Options
 from betjax.host.pairing import pair_rows
 from betjax.host.schema import Pair, Schema
@@ -47,9 +47,13 @@ class Comparison(NamedTuple):
     test: BettingTest
     domain: Domain
     options: Options
+    stamps: dict[str, int]
+    """Recent batches, known by their first rows, and how many rows each had."""
     history: History = History(np.zeros(0, np.float32))
     rows: tuple[int, int] = (0, 0)
     """How many were offered on each side."""
+    repeated: int = 0
+    """How many more were left out because they had been given before."""
     batches: int = 0
     saturated: bool = False
     reading: Reading | None = None
@@ -58,15 +62,14 @@ class Comparison(NamedTuple):
     def start(cls, test: BettingTest, options: Options) -> "Comparison":
         """The comparison before any data."""
         with jax.enable_x64(True):
-            return cls(test, jax.tree.map(_on_host, test.domain), options)
+            return cls(test, jax.tree.map(_on_host, test.domain), options, {})
 
     def aligned(self, tables: Pair) -> tuple[Schema, Pair]:
         """The schema in the light of a batch, and the batch's columns in its order."""
         if self.reading:
             schema = self.reading.schema
         else:
-            # Other tests may give a meaning to a column's position.
-            schema = Schema.of(tables, self.options, sort=jax.tree.structure(self.test) == jax.tree.structure(auto()))
+            schema = Schema.of(tables, self.options, sort=_is_default(self.test))
         tables = schema.align(tables[0], self.options), schema.align(tables[1], self.options)
         return schema.typed(tables, self.options), tables
 
@@ -110,12 +113,8 @@ class Comparison(NamedTuple):
         for table in tables:
             encoder.check(table, schema, self.domain)
         reading = self.reading or self._first_reading(schema, encoder)
-        limit = opening_rows(len(schema.names))
         opening = tuple(
-            np.concatenate([kept, encoder.glimpse(table, schema, slice(limit - len(kept)))])
-            if len(kept) < limit
-            else kept
-            for kept, table in zip(reading.opening, tables, strict=True)
+            extend_opening(kept, table, schema) for kept, table in zip(reading.opening, tables, strict=True)
         )
         return reading._replace(schema=schema, encoder=encoder, opening=opening)
 
@@ -140,6 +139,11 @@ class Comparison(NamedTuple):
         engine, path, saturated = reading.engine.feed(pairs)
         deputy = reading.deputy and reading.deputy.told(pairs)
         return Reading(reading.schema, encoder, reading.opening, engine, deputy), path, saturated
+
+
+def _is_default(test: BettingTest) -> bool:
+    """Any other test may give a meaning to a column's position, such as a bound or a trained weight."""
+    return len({jax.tree.structure(test), jax.tree.structure(auto())}) == 1
 
 
 def _on_host(value: object) -> object:

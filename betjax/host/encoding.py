@@ -7,7 +7,7 @@ import numpy as np
 
 from betjax.foundations.domain import Domain
 from betjax.host import values
-from betjax.host.categories import STREAM_SLOTS, Category, Labels, Tally, fingerprint, tallied
+from betjax.host.categories import STREAM_SLOTS, Category, Labels, Tally, tallied
 from betjax.host.moments import Moments
 from betjax.host.numeric import Rows, Scaling, first_violation, match_precision, read_numbers
 from betjax.host.schema import Pair, Schema
@@ -86,7 +86,7 @@ class Encoder(NamedTuple):
             self = self._replace(scaling=scaling, moments=self.moments.add(parts[0] + parts[1]))
         if not self.categories:
             return self, numbers
-        encoded = np.zeros((*numbers.shape[:2], self.width), dtype)
+        encoded: np.ndarray = np.zeros((*numbers.shape[:2], self.width), dtype)
         encoded[..., self.starts[list(self.numeric)]] = numbers
         categories, tallies = {}, {}
         for position, category in self.categories.items():
@@ -95,15 +95,6 @@ class Encoder(NamedTuple):
             categories[position] = category.encode(xs, ys, encoded[..., start : start + category.width])
             tallies[position] = tallied(self.tallies[position], xs, ys)
         return self._replace(categories=categories, tallies=tallies), encoded
-
-    def glimpse(self, table: Table, schema: Schema, rows: slice) -> np.ndarray:
-        """Some rows in the order given, with one number for each column: its value, or its label's hash."""
-        numbers = read_numbers(table, self.numeric, schema.kinds, rows).sum(axis=0)
-        seen = np.empty((len(numbers), len(schema.names)))
-        seen[:, list(self.numeric)] = numbers
-        for position in self.categories:
-            seen[:, position] = [fingerprint(label) for label in values.as_labels(table.columns[position][rows])]
-        return seen
 
 
 def _pooled_labels(tables: Pair, rows: tuple[np.ndarray, np.ndarray], position: int) -> Iterator[Labels]:

@@ -28,7 +28,7 @@ class Program:
     """A test bound to one shape and precision of observation. Equal programs share their compiled code."""
 
     def __init__(self, test: BettingTest, shape: Shape, width: int, precise: bool) -> None:
-        self.shape, self.width, self.precise = shape, width, precise
+        self.test, self.shape, self.width, self.precise = test, shape, width, precise
         self.dtype = np.float64 if precise else np.float32
         self.block = test.block_size
         self.chunk = self.block * min(max(_CHUNK_CELLS // (self.block * width), 1), _MOST_BLOCKS)
@@ -40,6 +40,10 @@ class Program:
     def start(self, seed: int) -> PyTree:
         """The test's state before any pair."""
         return self._call(_start, np.uint32(seed % 2**32), np.zeros((1, self.width), self.dtype))
+
+    def outline(self) -> PyTree:
+        """The shapes and dtypes of a state, found without compiling."""
+        return self._call(_start.eval_shape, np.uint32(0), np.zeros((1, self.width), self.dtype))
 
     def play(self, state: PyTree, pairs: np.ndarray) -> tuple[PyTree, np.ndarray]:
         """Read at most a chunk. Gives the log-wealth, saturation and fault at each pair, as rows of one array."""

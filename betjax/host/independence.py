@@ -1,21 +1,27 @@
-"""Signs that rows are not independent draws: neighbours that are alike, and batches that were seen before."""
+"""Signs that rows are not independent draws: neighbours that are alike, and rows that were given before."""
 
 import hashlib
-from typing import NamedTuple
+import zlib
 
 import numpy as np
 
-HEAD_ROWS = 32
-"""A batch is recognised by this many rows at its start."""
+from betjax.host import values
+from betjax.host.categories import fingerprint
+from betjax.host.numeric import read_numbers
+from betjax.host.schema import Schema
+from betjax.host.tables import Table
 
-_DISTINCT_ROWS = 24  # fewer could recur by chance
+_HEAD_ROWS = (32, 128, 256, 512, 1024)
+_DISTINCT_ROWS = 24
+_IRREGULAR_BYTES = 64
 _ALIKE = 0.3
 _FEWEST_UNUSUAL = 20
 
 
-def opening_rows(width: int) -> int:
-    """How many of each sample's first rows are kept, to compare neighbours."""
-    return min(max((1 << 16) // width, 64), 512)
+def extend_opening(opening: np.ndarray, table: Table, schema: Schema) -> np.ndarray:
+    """A sample's first few hundred rows, in the order given."""
+    wanted = min(max((1 << 16) // len(schema.names), 64), 512) - len(opening)
+    return np.concatenate([opening, _first_rows(table, schema, wanted)]) if wanted else opening
 
 
 def neighbour_correlation(rows: np.ndarray) -> np.ndarray:
@@ -29,19 +35,20 @@ def neighbour_correlation(rows: np.ndarray) -> np.ndarray:
     return np.where(np.abs(found) > max(_ALIKE, 5 / max(len(rows), 1) ** 0.5), found, 0)
 
 
-class Stamp(NamedTuple):
-    """Digests by which one sample of a batch is known again."""
+def stamp(table: Table, schema: Schema) -> str | None:
+    """A digest of a batch's first rows, if they vary too much to come up a second time by chance."""
+    for count in (count for count in _HEAD_ROWS if count <= table.rows):
+        rows = [row.tobytes() for row in _first_rows(table, schema, count)]
+        codes = {row: code for code, row in enumerate(dict.fromkeys(rows))}
+        # Few distinct rows, as with yes and no, can still come in an order too irregular to recur.
+        if len(codes) >= _DISTINCT_ROWS or len(zlib.compress(bytes(map(codes.__getitem__, rows)))) >= _IRREGULAR_BYTES:
+            return hashlib.blake2b(b"".join(rows), digest_size=12).hexdigest()
+    return None
 
-    head: str
-    whole: str
 
-
-def is_distinctive(head: np.ndarray) -> bool:
-    """Whether these rows vary too much to come up a second time by chance."""
-    return len({row.tobytes() for row in head}) >= _DISTINCT_ROWS
-
-
-def digest(*pieces: np.ndarray | str) -> str:
-    """A short hash that is the same in every process."""
-    data = (piece.encode() if isinstance(piece, str) else piece.tobytes() for piece in pieces)
-    return hashlib.blake2b(b"".join(data), digest_size=12).hexdigest()
+def _first_rows(table: Table, schema: Schema, count: int) -> np.ndarray:
+    """One number for each cell: its value, or its label's hash."""
+    rows = read_numbers(table, range(len(schema.names)), schema.kinds, slice(count)).sum(axis=0)
+    for position in (position for position, kind in enumerate(schema.kinds) if kind == "category"):
+        rows[:, position] = [fingerprint(label) for label in values.as_labels(table.columns[position][:count])]
+    return rows

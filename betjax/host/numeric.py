@@ -126,7 +126,7 @@ class Scaling(NamedTuple):
             return self
         first = np.argsort(~chosen, axis=0, kind="stable")[:_CALIBRATION_PAIRS]
         sample = np.take_along_axis(np.where(chosen, parts, np.nan), first[None, None], axis=2)
-        high, low = sample.reshape(2, -1, len(refit))
+        high, low = sample.reshape(2, -1, chosen.shape[1])
         centre = _distinct_median(high)
         residuals = (high - centre) + low
         fine_centre = _distinct_median(residuals)

@@ -15,6 +15,8 @@ from betjax.host.summaries import Summaries
 
 _LARGEST_LOG = math.log(sys.float_info.max)
 _EVEN_CHANNELS = 8
+# A shift lets the bets on spread and tails win too, so the plainer account is preferred when it comes close.
+_PLAINNESS = {"level": 1.5, "missingness": 1.5, "spread": 1.2}
 
 
 class Finding(NamedTuple):
@@ -78,7 +80,7 @@ def make_report(comparison: Comparison) -> Report:
 def _by_column(evidence: Evidence, encoder: Encoder) -> tuple[np.ndarray, list[str]]:
     """Each column's log e-value, and the kind of bet that holds most of it."""
     channels, names = np.asarray(evidence.columns, float), list(evidence.kinds)
-    strongest = np.argmax([evidence.kinds[name] for name in names], axis=0)
+    strongest = np.argmax([evidence.kinds[name] * _PLAINNESS.get(name, 1) for name in names], axis=0)
     log_evalues, kinds = channels[encoder.starts], [names[index] for index in strongest[encoder.starts]]
     for position, category in encoder.categories.items():
         own = channels[encoder.starts[position] :][: category.width]

@@ -28,6 +28,12 @@ class Table(NamedTuple):
     shape: Shape | None = None
     """Set when an observation is more than a vector."""
 
+    def after(self, rows: int) -> "Table":
+        """The table without its first rows."""
+        if not rows:
+            return self
+        return self._replace(rows=self.rows - rows, columns=[column[rows:] for column in self.columns])
+
     def select(self, positions: Sequence[int], names: Sequence[Hashable]) -> "Table":
         """Some of the columns, under the names given."""
         if isinstance(self.columns, np.ndarray) and self.columns.size <= _SMALL:
@@ -146,7 +152,7 @@ def _column(values: Any, where: str) -> Any:
     if isinstance(values, np.ndarray | jax.Array) and values.ndim:
         return _unmasked(values)  # type: ignore[arg-type]
     if hasattr(values, "isna"):
-        return np.asarray(values) if isinstance(values.dtype, np.dtype) else getattr(values, "array", values)
+        return values.to_numpy() if isinstance(values.dtype, np.dtype) else getattr(values, "array", values)
     if isinstance(values, Mapping):
         raise TypeError(f"{where} is itself a dict: give each column or array a key of its own")
     return _stacked(values if _is_collection(values) else [values], where)

@@ -170,7 +170,7 @@ def label(cell: Any) -> str | None:
     if isinstance(cell, str):
         whole = cell.endswith("0") and _WHOLE_DECIMAL.fullmatch(cell)
         return whole[1] if whole else str.__str__(cell)
-    sort = _sort_of(type(cell))
+    sort = _sort_of(cell.__class__)
     if sort == "numbers":
         return str(int(cell)) if abs(cell) < np.inf and cell == int(cell) else repr(float(cell))
     return spell_seconds(sum(_split_time(cell)), sort[:-1]) if sort in ("dates", "durations") else str(cell)

@@ -100,6 +100,8 @@ def notes(comparison: Comparison) -> list[str]:
         found.append(
             f"Numbers written as text were compared as labels in {_names(numerals)}. State a type to change that."
         )
+    if comparison.repeated:
+        found.append(f"{comparison.repeated:,} rows repeated an earlier batch, and were left out.")
     if comparison.saturated:
         found.append("The test is past its capacity and forgets old pairs. It stays valid.")
     if comparison.test.null == "means" and comparison.history.stopping_time:
