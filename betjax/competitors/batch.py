@@ -12,6 +12,7 @@ from betjax.competitors.accounts import Clock, screen, stack_pairs
 from betjax.competitors.classifiers import Classifier, least_squares
 from betjax.competitors.statistics import lacks_bandwidth
 from betjax.drivers.protocol import SequentialTest
+from betjax.drivers.run import _checked
 from betjax.foundations.bandwidth import median_distance
 from betjax.foundations.component import Component, PyTree, static
 from betjax.foundations.kernels import Kernel, Radial
@@ -148,7 +149,7 @@ def mmd_pvalue(
     Returns:
         A scalar; NaN if the data are not finite.
     """
-    return _pvalue(_PermutationMMD(_choose_kernel(kernel, bandwidth), permutations), key, xs, ys)
+    return _pvalue(_PermutationMMD(_choose_kernel(kernel, bandwidth), permutations), key, *_checked(xs, ys))
 
 
 def classifier_pvalue(key: Array, xs: PyTree, ys: PyTree, classifier: Classifier = least_squares) -> Array:
@@ -166,13 +167,10 @@ def classifier_pvalue(key: Array, xs: PyTree, ys: PyTree, classifier: Classifier
     Returns:
         A scalar; NaN if the data are not finite.
     """
-    return _pvalue(_Accuracy(classifier), key, xs, ys)
+    return _pvalue(_Accuracy(classifier), key, *_checked(xs, ys))
 
 
 @jax.jit
 def _pvalue(method: _PermutationMMD | _Accuracy, key: Array, xs: PyTree, ys: PyTree) -> Array:
-    shapes = [jax.tree.map(jnp.shape, rows) for rows in (xs, ys)]
-    if shapes[0] != shapes[1]:
-        raise ValueError(f"xs and ys must have the same shapes, not {shapes[0]} and {shapes[1]}")
     pairs = stack_pairs(xs, ys)
     return jnp.where(jnp.isfinite(pairs).all(), method.pvalue(key, pairs), jnp.nan)

@@ -40,16 +40,17 @@ def lil_band(size: Array, constant: ArrayLike, start: ArrayLike) -> Array:
 
 def lil_constant(error: ArrayLike) -> Array:
     """The least constant with which `lil_band` fails with probability at most `error`."""
-    return jnp.interp(-jnp.log(error), *_lil_table(), right=jnp.inf)
+    surprises, constants = _lil_table().copy()  # JAX remembers the precision in which it first saw an array
+    return jnp.interp(-jnp.log(error), surprises, constants, right=jnp.inf)
 
 
 @functools.cache
-def _lil_table() -> tuple[np.ndarray, np.ndarray]:
-    """Minus the log of the failure probability for a range of constants, each with its best epoch ratio."""
+def _lil_table() -> np.ndarray:
+    """Minus the log of the failure probability for a range of constants, each at its best epoch ratio; and those."""
     constants, ratios = np.geomspace(5, 200, 600)[:, None], 1 + np.geomspace(1e-6, 0.4, 1500)
     rates = 2 / ratios * (_LIL_SCALE - np.sqrt(2 * (ratios - 1) / constants)) ** 2
     epochs = 1 + 1 / (np.maximum(rates - 1, 1e-300) * np.log(ratios))
-    return np.max(rates * constants - np.log(4 * epochs), axis=1), constants[:, 0]
+    return np.stack([np.max(rates * constants - np.log(4 * epochs), axis=1), constants[:, 0]])
 
 
 def manole_ramdas_ks(pairs: Array, alpha: ArrayLike) -> Array:

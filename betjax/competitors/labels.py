@@ -70,8 +70,8 @@ class LabelPrediction(BettingTest):
         def draw(carry: tuple[Array, PyTree, Array, Array]) -> tuple[Array, PyTree, Array, Array]:
             used, predictor, log_factors, points = carry
             labels, sources, due = self._schedule(state.coin, used, min(_DRAWS, 4 * len(rows)))
-            active = due < arrived
-            predictor, chances = self.predictor.play(predictor, used.sum(), queue[sources, labels], labels, active)
+            seen, active = used.sum(dtype=jnp.int32), due < arrived
+            predictor, chances = self.predictor.play(predictor, seen, queue[sources, labels], labels, active)
             log_factors += jnp.where(active & (due == rows[:, None]), jnp.log(2 * chances), 0).sum(axis=1)
             points += jnp.sum(active & (due <= rows[:, None]), axis=1)
             used += jnp.sum(active & (labels == jnp.arange(2)[:, None]), axis=1)

@@ -6,16 +6,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from betjax.competitors.accounts import accumulate
+from betjax.competitors.accounts import UNLIMITED, accumulate
 from betjax.foundations.bandwidth import StreamingMedian
 from betjax.foundations.component import Component, PyTree
 from betjax.foundations.kernels import Kernel, Radial
 from betjax.foundations.numerics import KahanSum, safe_divide, safe_sqrt
-from betjax.parts.witnesses import KernelMMD, KolmogorovSmirnov
+from betjax.parts.witnesses import KernelMMD
 from betjax.parts.witnesses.strategies import Fit, Products, Strategy
-
-_WARM_UP = 16
-"""The number of unequal pairs by which the streaming median has settled."""
+from betjax.parts.witnesses.threshold import crossings, only_column
 
 
 class Statistic(Component):
@@ -34,20 +32,62 @@ class Statistic(Component):
         return 128
 
 
+class _KSState(NamedTuple):
+    thresholds: Array  # (tiles, tile, 2): the pairs, infinite where there is none yet
+    excess: Array  # at each threshold, how many more x than y lie at or below it
+
+
 class KS(Statistic):
-    """The largest gap between the two empirical distribution functions."""
+    """The largest gap between the two empirical distribution functions.
 
-    def init(self, point: Array, capacity: int) -> PyTree:
-        return KolmogorovSmirnov(capacity).init(jax.random.key(0), point)
+    A block's points cut the line into cells, and each of its pairs moves the excess alike throughout a cell.
+    So the past is read once a block, for the highest and lowest excess in each cell.
+    """
 
-    def update(self, state: PyTree, pairs: Array, counts: Array, capacity: int) -> tuple[PyTree, Array, Array]:
-        def learn(state: PyTree, pair: Array) -> tuple[PyTree, Array]:
-            state = KolmogorovSmirnov(capacity).learn(state, *pair)
-            return state, abs(state.excess).max()
+    def init(self, point: Array, capacity: int) -> _KSState:
+        tile = self.block_size(capacity)
+        thresholds = jnp.full((-(-capacity // tile), tile, 2), jnp.inf, only_column(point).dtype)
+        return _KSState(thresholds, jnp.zeros(thresholds.shape, jnp.int32))
 
-        state, widest = jax.lax.scan(learn, state, pairs)
-        counts = counts.astype(pairs.dtype)
-        return state, widest / counts, counts
+    def update(self, state: _KSState, pairs: Array, counts: Array, capacity: int) -> tuple[_KSState, Array, Array]:
+        pairs = pairs[..., 0].astype(state.thresholds.dtype)
+        edges = jnp.sort(jnp.append(pairs, -jnp.inf))
+        tile, offset = jnp.divmod(counts[0] - 1, self.block_size(capacity))
+        tiles = jnp.minimum(tile + (offset > 0), len(state.excess))
+        cells, at_edges, lowest, highest = _survey(state, edges, tiles)
+
+        def add_pair(moved: Array, pair: Array) -> tuple[Array, Array]:
+            moved += crossings(edges, *pair)
+            return moved, jnp.maximum(highest + moved, -(lowest + moved)).max()
+
+        moved, widest = jax.lax.scan(add_pair, jnp.zeros_like(at_edges), pairs)
+        excess = jax.lax.fori_loop(0, tiles, lambda tile, old: old.at[tile].add(moved[cells[tile]]), state.excess)
+        fresh = (at_edges + moved)[jnp.searchsorted(edges, pairs, method="compare_all")]
+        write, place = jax.lax.dynamic_update_slice, (tile, offset, 0 * tile)
+        state = _KSState(write(state.thresholds, pairs[None], place), write(excess, fresh[None], place))
+        time = counts.astype(pairs.dtype)
+        return state, widest / time, time
+
+    def block_size(self, capacity: int) -> int:
+        return 256
+
+
+def _survey(state: _KSState, edges: Array, tiles: Array) -> tuple[Array, Array, Array, Array]:
+    """The cell of each past threshold; and the past's excess at each cell's left edge, its lowest and its highest."""
+
+    def read(tile: Array, found: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
+        cells, steps, lowest, highest = found
+        thresholds, excess = state.thresholds[tile], state.excess[tile]
+        cell = jnp.searchsorted(edges, thresholds, side="right").astype(jnp.int32) - 1
+        first_counted = jnp.where(edges[cell] == thresholds, first_copy[cell], cell + 1)
+        steps = steps.at[first_counted].add(jnp.array([1, -1], jnp.int32), mode="drop")
+        return cells.at[tile].set(cell), steps, lowest.at[cell].min(excess), highest.at[cell].max(excess)
+
+    first_copy, zeros = jnp.searchsorted(edges, edges, method="compare_all"), jnp.zeros(len(edges), jnp.int32)
+    start = jnp.zeros_like(state.excess), zeros, zeros + UNLIMITED, zeros - UNLIMITED
+    cells, steps, lowest, highest = jax.lax.fori_loop(0, tiles, read, start)
+    at_edges = jnp.cumsum(steps, dtype=jnp.int32)
+    return cells, at_edges, jnp.minimum(lowest, at_edges), jnp.maximum(highest, at_edges)
 
 
 class NormGrowth(Strategy):
@@ -90,7 +130,8 @@ class MMD(Statistic):
             median, bandwidths = state.median.update(pairs, counts[0] == 1)
             differs = (pairs[:, 0] != pairs[:, 1]).any(axis=1)
             unequal = state.unequal + jnp.cumsum(differs, dtype=jnp.int32)
-            kernel, counting = _settled(kernel, bandwidths[-1]), unequal - differs >= _WARM_UP
+            # Every unequal pair fills one of the median's rows, so after that many it has settled.
+            kernel, counting = _settled(kernel, bandwidths[-1]), unequal - differs >= len(median.squares)
             state = state._replace(median=median, unequal=unequal[-1])
             # A pair of equal points adds nothing. They stay near the data, which the witness centres on.
             pairs = jnp.where(counting[:, None, None], pairs, jnp.clip(0, pairs.min(1), pairs.max(1))[:, None])

@@ -12,6 +12,7 @@ from betjax.foundations.numerics import cast_like, matmul
 # Compiled trees need limits. Data without ties hardly ever reach these, and any tree gives a valid test.
 _MAX_DEPTH = 40
 _LEAF_POINTS = 8
+_TREES = "trees"
 
 
 class _Tree(NamedTuple):
@@ -63,7 +64,7 @@ class KDSwitch(Predictor):
         def one_point(carry: tuple[_Tree, Array], round: tuple[Array, ...]) -> tuple[tuple[_Tree, Array], Array]:
             trees, log_weights = carry
             axes, number, active = round
-            grow = jax.vmap(_grow, (0, 0, 0, None, None, None, None))
+            grow = jax.vmap(_grow, (0, 0, 0, None, None, None, None), axis_name=_TREES)
             trees, chances = grow(trees, state.rotations, axes, state.points, state.labels, number, active)
             chance = jnp.sum(jax.nn.softmax(log_weights) * chances)
             return cast_like((trees, log_weights + jnp.where(active, jnp.log(chances / chance), 0)), carry), chance
@@ -110,12 +111,19 @@ def _grow(
 def _descend(splits: Array, point: Array) -> Array:
     """The nodes from the root to the leaf that holds the point, padded with -1."""
 
-    def down(node: Array, _: None) -> tuple[Array, Array]:
-        left, axis, pivot = splits[node]
+    def down(walk: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        depth, (left, axis, pivot), path = walk
         child = left.astype(jnp.int32) + (point[axis.astype(jnp.int32)] > pivot)
-        return jnp.where((node >= 0) & (left > 0), child, -1), node
+        child = jnp.where(left > 0, child, -1)
+        return depth + 1, splits[child], jax.lax.dynamic_update_index_in_dim(path, child, depth, 0)
 
-    return jax.lax.scan(down, jnp.zeros((), jnp.int32), length=_MAX_DEPTH)[1]
+    def unfinished(walk: tuple[Array, Array, Array]) -> Array:
+        # All trees take the same number of steps, which keeps the loop a plain one under vmap. One that is
+        # done waits at node -1, the last point's right child, which is never split.
+        return (walk[0] < _MAX_DEPTH) & (jax.lax.pmax(walk[1][0], _TREES) > 0)
+
+    root = jnp.full(_MAX_DEPTH, -1, jnp.int32).at[0].set(0)
+    return jax.lax.while_loop(unfinished, down, (jnp.ones((), jnp.int32), splits[0], root))[2]
 
 
 def _switch(tallies: Array, path: Array, label: Array, chance: Array) -> tuple[Array, Array]:

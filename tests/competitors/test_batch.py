@@ -61,7 +61,7 @@ def test_default_classifier_sees_shift_spread_and_dependence_in_any_units():
     xs, ys = np.random.default_rng(0).normal(size=(2, 400, 3))
     tied = np.c_[ys[:, 0], 0.95 * ys[:, 0] + 0.31 * ys[:, 1], ys[:, 2]]
     units = np.array([1e-3, 1, 1e3])
-    for other in (ys + [1, 0, 0], ys * [3, 1, 1], tied):
+    for other in (ys + np.eye(3)[0], ys * [3, 1, 1], tied):
         assert competitors.classifier_pvalue(KEY, xs * units, other * units) < 1e-4
 
 

@@ -96,7 +96,9 @@ def test_forest_averages_the_wealths_of_trees_that_follow_the_definition(rotate,
     wealths = []
     for rotation, own_axes in zip(np.array(state.rotations) if rotate else [np.eye(3)] * 3, axes, strict=True):
         root = SlowNode()
-        wealths.append(np.cumprod([2 * root.play(*row) for row in zip(points @ rotation.T, labels, own_axes, strict=True)]))
+        wealths.append(
+            np.cumprod([2 * root.play(*row) for row in zip(points @ rotation.T, labels, own_axes, strict=True)])
+        )
     np.testing.assert_allclose(np.cumprod(2 * chances), np.mean(wealths, axis=0), rtol=1e-8)
 
 

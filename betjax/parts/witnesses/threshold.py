@@ -12,14 +12,15 @@ from betjax.foundations.numerics import flatten
 from betjax.parts.witnesses.base import Witness
 
 
-def _scalar(point: PyTree) -> Array:
+def only_column(point: PyTree) -> Array:
+    """An observation's single value. Raises if it has more."""
     values = flatten(point)
     if values.size != 1:
         raise ValueError(f"a Kolmogorov-Smirnov test takes one column, but the data have {values.size}")
     return values[0]
 
 
-def _crossings(thresholds: Array, x: Array, y: Array) -> Array:
+def crossings(thresholds: Array, x: Array, y: Array) -> Array:
     """What the pair adds to the difference between the two counts at or below each threshold."""
     return (x <= thresholds).astype(jnp.int32) - (y <= thresholds)
 
@@ -43,25 +44,23 @@ class KolmogorovSmirnov(Witness):
         self.require_count("memory")
 
     def init(self, key: Array, example: PyTree) -> _PlugInState:
-        thresholds = jnp.full((2, self.memory), jnp.inf, _scalar(example).dtype)
+        thresholds = jnp.full((2, self.memory), jnp.inf, only_column(example).dtype)
         return _PlugInState(thresholds, jnp.zeros(thresholds.shape, jnp.int32), jnp.zeros((), jnp.int32))
 
     def score(self, state: _PlugInState, point: PyTree) -> Array:
         widest = abs(state.excess) == abs(state.excess).max()
         threshold = jnp.min(jnp.where(widest, state.thresholds, jnp.inf))
         sign = jnp.sign(jnp.sum(jnp.where(state.thresholds == threshold, state.excess, 0)))
-        return sign * ((_scalar(point) <= threshold).astype(threshold.dtype) - 0.5)
+        return sign * ((only_column(point) <= threshold).astype(threshold.dtype) - 0.5)
 
     def learn(self, state: _PlugInState, x: PyTree, y: PyTree) -> _PlugInState:
-        pair = jnp.stack([_scalar(x), _scalar(y)]).astype(state.thresholds.dtype)
+        pair = jnp.stack([only_column(x), only_column(y)]).astype(state.thresholds.dtype)
         slot = state.seen % self.memory
         excess = (
-            state.excess
-            + _crossings(state.thresholds, *pair)
-            - _crossings(state.thresholds, *state.thresholds[:, slot])
+            state.excess + crossings(state.thresholds, *pair) - crossings(state.thresholds, *state.thresholds[:, slot])
         )
         thresholds = state.thresholds.at[:, slot].set(pair)
-        at_pair = _crossings(pair[:, None], *thresholds).sum(axis=1, dtype=jnp.int32)
+        at_pair = crossings(pair[:, None], *thresholds).sum(axis=1, dtype=jnp.int32)
         return _PlugInState(thresholds, excess.at[:, slot].set(at_pair), state.seen + 1)
 
     @property
@@ -93,14 +92,14 @@ class ThresholdGrid(Witness):
         return _GridState(jnp.zeros(jnp.size(self.thresholds), jnp.int32), jnp.zeros((), jnp.int32))
 
     def score(self, state: _GridState, point: PyTree) -> Array:
-        value = _scalar(point)
+        value = only_column(point)
         rate = jnp.sqrt(float(np.log(2 * state.excess.size)) / (state.seen + 1).astype(value.dtype))
         above, below = jax.nn.softmax(rate * jnp.stack([state.excess, -state.excess]), axis=None)
         return jnp.sum((above - below) * ((value <= self.thresholds).astype(value.dtype) - 0.5))
 
     def learn(self, state: _GridState, x: PyTree, y: PyTree) -> _GridState:
         return _GridState(
-            state.excess + _crossings(jnp.asarray(self.thresholds), _scalar(x), _scalar(y)), state.seen + 1
+            state.excess + crossings(jnp.asarray(self.thresholds), only_column(x), only_column(y)), state.seen + 1
         )
 
     @property
