@@ -176,6 +176,7 @@ def test_an_open_question_is_asked_and_its_option_answers_it(read, text, option,
         ("1,5;2,5\n3,25;4,5\n7,1;2,2\n", 3, "column1"),
         ("red,big\nblue,big\nred,small\n", 3, "column1"),
         ("1.5\n2.5\n", 2, "column1"),
+        ("1.5,2\n", 1, "column1"),
         ("colour,size\nblue,big\nred,small\n", 2, "colour"),
         ("0,1,2\n0.5,0.1,0.3\n0.2,0.4,0.9\n", 2, "0"),
         (",a\n0,0.5\n1,0.7\n", 2, "column1"),
@@ -203,6 +204,13 @@ def test_empty_rows_stay_where_they_may_be_observations(read):
     assert len(read("a,b\n1,2\n,\n3,5\n", paired=True).y) == 3
 
 
+def test_a_slip_of_case_is_mended_but_two_common_spellings_are_two_labels(read):
+    slips = "a\n" + "free\n" * 5 + "FREE\nfree.\n"
+    assert set(read(slips).y["a"]) == {"free"}
+    assert len(set(read(slips, labels=["a"]).y["a"])) == 3
+    assert set(read("a\n" + "m\nM\n" * 5, against="a\nm\nm\n").y["a"]) == {"m", "M"}
+
+
 def test_an_unlabelled_row_of_sums_is_left_out(read):
     assert len(read("a,b\n" + "2,3\n4,1\n" * 5 + "30,20\n").y) == 10
 
@@ -214,6 +222,39 @@ def test_long_integers_keep_every_digit(read):
 def test_codes_that_look_partly_like_numbers_stay_labels(read):
     codes = ["113803", "A/5 21171", "PC 17599", "373450", "STON 3101282", "330877", "W 6608", "17463", "1.2.10"]
     assert list(read("n,code\n" + "".join(f"1,{code}\n" for code in codes)).y["code"]) == codes
+
+
+def test_a_short_scale_with_an_open_end_is_labels(read):
+    assert set(read("a,b\n" + "1,0\n2,0\n3+,0\n" * 5).y["a"]) == {"1", "2", "3+"}
+
+
+def test_a_number_may_stand_for_missing_in_either_format(save, tmp_path):
+    duckdb.from_df(pd.DataFrame({"a": [1, -999]})).write_parquet(path := str(tmp_path / "a.parquet"))
+    samples = read_pair(path, save("a\n1\n-999.0\n"), Settings(missing=["-999"]))
+    assert samples.x["a"].count() == samples.y["a"].count() == 1
+
+
+def test_a_group_named_like_a_missing_value(save):
+    path = save("region,v\nNA,1\nEU,2\n")
+    with pytest.raises(ValueError, match="--missing ''"):
+        read_groups(path, "region", None, Settings())
+    assert read_groups(path, "region", None, Settings(missing=[""])).names == ("region = EU", "region = NA")
+
+
+def test_a_spelling_that_first_appears_far_down(read):
+    assert set(read("a;b\n" + "2,125;0,5\n" * 300_000 + "1.500,5;1\n").y["a"]) == {2.125, 1500.5}
+    assert list(read("a,b\n" + ",1\n" * 30_000 + '"1,5",1\n').y["a"].dropna()) == [1.5]
+
+
+def test_addresses_are_no_numbers_and_clock_times_are(read):
+    frame = read("ip,v,at\n192.168.100.200,1.125,9:30\n192.168.100.201,2.250,10:00:30\n").y
+    assert list(frame.iloc[0]) == ["192.168.100.200", 1.125, pd.Timedelta(hours=9.5)]
+
+
+@pytest.mark.parametrize("cell", ['"' + "word, " * 3000 + '"', '"a, b, c\nb, d\ne, f, g, h"'], ids=["long", "lines"])
+def test_quoted_text_does_not_hide_the_separator(read, cell):
+    rows = 100_000 // len(cell)
+    assert read("t;v\n" + f"{cell};1\n" * rows).y.shape == (rows, 2)
 
 
 def test_units_must_agree(read):

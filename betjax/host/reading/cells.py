@@ -1,28 +1,32 @@
 """A column of text to the numbers, truth values, dates or labels that it spells."""
 
+import functools
 import re
 import shlex
 import warnings
+from collections import Counter
 
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from betjax.host.reading.numbers import fitting_marks, read_number
+from betjax.host.reading.numbers import PLAIN, fitting_marks, read_number
 from betjax.host.reading.settings import Settings, listing, tidy
 
 # Labels in a column of text, but among numbers or dates they can only mean "no value".
-_GAPS = {"-", "--", ".", "none", "na", "n/a", "nan", "null", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+_GAPS = {"?", "-", "--", ".", "none", "na", "n/a", "nan", "null", "#div/0!", "#value!", "#ref!", "#num!", "#n/a"}
 _TRUTH = {"true": True, "false": False}
 _YEAR_LAST = re.compile(r"^(\d\d?)([-/.])(\d\d?)\2(\d{4}|(?<!\.\d\.)\d\d)(?=$|,? \d)")
 _YEAR_FIRST = re.compile(r"\d{4}([-/.])\d\d?\1\d\d?($|[T ]\d)")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _MONTH_NAMED = re.compile(rf"(\w+, )?(\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(\d\d)?\d\d($|,? \d)", re.IGNORECASE)
 _DATE_FORMS = (_YEAR_FIRST, _YEAR_LAST, _MONTH_NAMED)
-_DURATION = re.compile(r"(\d+ days? )?\d+:\d\d:\d\d(\.\d+)?")
+_DURATION = re.compile(r"(\d+ days? )?\d+:\d\d(:\d\d(\.\d+)?)?")
 
 
 def interpret(column: pd.Series, decimal: str | None, settings: Settings) -> tuple[pd.Series, str, list[str]]:
     """A column's values, their kind in words, and the spellings that were taken to mean "missing"."""
+    if column.dtype.kind in "iuf" and (sentinels := _sentinels(tuple(settings.missing))):
+        column = column.mask(column.isin(sentinels))
     if column.isna().all():
         return column.astype(float) if column.dtype == object else column, "", []
     if isinstance(column.dtype, pd.DatetimeTZDtype):
@@ -37,7 +41,7 @@ def interpret(column: pd.Series, decimal: str | None, settings: Settings) -> tup
         stray = values.reindex(codes).isna().to_numpy() & pd.Series(codes).isin(filled.index).to_numpy()
         if not stray.any():
             return _spread(values, codes, column), kind, list(texts[gaps])
-        if _mostly(values, codes, stray.sum()):
+        if _mostly(values, codes, stray.sum()) and not _graded(filled, stray.sum()):
             row = int(stray.argmax())
             raise ValueError(_stray_message(column, kind, texts[codes[row]], row))
     return _spread(texts, codes, column), "text" if texts.notna().any() else "", []
@@ -55,6 +59,12 @@ def as_labels(column: pd.Series, decimal: str | None, settings: Settings) -> pd.
         return re.sub(r"^0+(?=\d)|(?<=\d)\.0*$", "", re.sub(r"(\.\d*?)0+$", r"\1", number[0]))
 
     return _spread(texts.map(label, na_action="ignore"), codes, column)
+
+
+@functools.cache
+def _sentinels(missing: tuple[str, ...]) -> list[float]:
+    """The numbers, such as -999, that mean "missing". A Parquet file holds them as numbers, not as text."""
+    return [float(text) for text in missing if PLAIN["."].fullmatch(text)]
 
 
 def _distinct(column: pd.Series, settings: Settings) -> tuple[pd.Index, pd.Series]:
@@ -80,11 +90,18 @@ def _mostly(values: pd.Series, codes: pd.Index, strays: int) -> bool:
     return good >= 9 * strays or (good > strays and values.isna().sum() <= 3)
 
 
+def _graded(texts: pd.Series, strays: int) -> bool:
+    """Whether the column is a short scale such as 1, 2, 3, 4+, which loses nothing as labels."""
+    return len(texts) <= 20 and strays >= 5 and not texts.str.contains("[.,]").any()
+
+
 def _stray_message(column: pd.Series, kind: str, text: str, row: int) -> str:
     name = shlex.quote(str(column.name))
     return (
         f"column {column.name!r} holds {kind}, but data row {row + 1:,} has {listing([text])}: mend or remove it, "
         f"or pass --missing {shlex.quote(text[:60])} if it means no value, --type {name}=category or --ignore {name}"
+        + " (or --skip N, if the column names are further down)"
+        * (row < 3)
     )
 
 
@@ -100,17 +117,17 @@ def _convert(texts: pd.Series, decimal: str | None, settings: Settings) -> tuple
     if common(sum(map(_is_date, probe))):
         return _dates(texts, settings), "dates"
     if common(sum(bool(_DURATION.fullmatch(text)) for text in probe)):
-        return pd.to_timedelta(texts.where(texts.str.fullmatch(_DURATION)), errors="coerce"), "durations"
+        with_seconds = texts.mask(texts.str.count(":") == 1, texts + ":00")
+        return pd.to_timedelta(with_seconds.where(texts.str.fullmatch(_DURATION)), errors="coerce"), "durations"
     if common(sum(bool(fitting_marks([text])) for text in probe)):
-        return _numbers(texts, decimal)
+        return _numbers(texts, settings.decimal or _own_mark(texts, decimal))
     return None
 
 
-def _numbers(texts: pd.Series, decimal: str | None) -> tuple[pd.Series, str] | None:
-    mark = decimal or _own_mark(texts)
+def _numbers(texts: pd.Series, mark: str) -> tuple[pd.Series, str]:
     read = pd.DataFrame([read_number(text, mark) or (None, None) for text in texts], texts.index, ["number", "unit"])
     if read["number"].isna().all():
-        return None
+        raise ValueError(f"{texts.iloc[0]!r} is no number with {mark!r} as its decimal mark: see --decimal")
     unit = read["unit"].mode()[0]
     numbers = read["number"].where(read["unit"] == unit).dropna()
     whole = numbers.str.fullmatch(r"[-+]?\d{1,19}").all() and max(map(abs, map(int, numbers))) < 2**63
@@ -118,17 +135,15 @@ def _numbers(texts: pd.Series, decimal: str | None) -> tuple[pd.Series, str] | N
     return values.reindex(texts.index), f"numbers in {unit}" if unit else "numbers"
 
 
-def _own_mark(texts: pd.Series) -> str:
-    """The decimal mark of one column, in a file whose first rows did not settle it."""
-    doubtful = None
-    for text in texts[texts.str.contains("[.,]")]:
-        marks = fitting_marks([text])
-        if len(marks) == 1:
-            return marks[0]
-        doubtful = doubtful or (text if marks else None)
-    if doubtful:
+def _own_mark(texts: pd.Series, usual: str | None) -> str:
+    """The decimal mark that most of a column needs, or the file's usual one where either would do."""
+    marked = texts[texts.str.contains("[.,]")]
+    fits = {text: fitting_marks([text]) for text in marked.iloc[:: len(marked) // 1000 + 1]}
+    if votes := Counter(marks[0] for marks in fits.values() if len(marks) == 1):
+        return votes.most_common(1)[0][0]
+    if not usual and (doubtful := next((text for text, marks in fits.items() if marks), None)):
         raise ValueError(f"the mark in {doubtful!r} may set off decimals or thousands: pass --decimal . or --decimal ,")
-    return "."
+    return usual or "."
 
 
 def _dates(texts: pd.Series, settings: Settings) -> pd.Series:

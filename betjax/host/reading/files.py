@@ -21,7 +21,7 @@ from betjax.host.reading import settings as limits
 from betjax.host.reading.layout import Layout, find_layout
 from betjax.host.reading.settings import Settings, check_size, listing, name_columns
 
-_HEAD_LINES, _HEAD_CHARACTERS = range(12, 2000), 2**17
+_FEWEST_LINES, _HEAD_CHARACTERS = 12, 2**16
 
 
 class Table(NamedTuple):
@@ -53,7 +53,7 @@ def blaming(path: str) -> Iterator[None]:
         yield
     except UnicodeError as error:
         raise ValueError(
-            f"{path}: is not {getattr(error, 'encoding', 'readable')} text: name its encoding, such as --encoding "
+            f"{path}: is not {getattr(error, 'encoding', 'plain')} text: name its encoding, such as --encoding "
             "cp1252 or --encoding utf-16. Compressed and Parquet files need their usual endings (.gz, .parquet)"
         ) from error
     except Exception as error:  # Each decompressor and parser has exception types of its own.
@@ -91,25 +91,24 @@ def _read_parquet(file: Path) -> pd.DataFrame:
 def _read_delimited(file: Path, scratch: Path, settings: Settings) -> tuple[pd.DataFrame, str | None, list[str]]:
     head = _head(file, settings)
     dialect = _sniff(head[settings.skip :], scratch, settings.sep)
-    layout = find_layout(list(csv.reader(head, **dialect))[: -1 if _ends_in_quotes(head) else None], dialect, settings)
+    layout = find_layout(list(csv.reader(head, **dialect)), dialect, settings)
+    # Half the rows that the file's size suggests: enough to refuse a vast file without reading it.
+    check_size(len(head) * file.stat().st_size // sum(map(len, head)) // 2, len(layout.names))
     try:
         frame = _parse(file, dialect, layout, settings)
     except (pd.errors.ParserError, pd.errors.ParserWarning):
         _check_rows(file, dialect, layout, settings)
         raise
     check_size(*frame.shape)
+    if late := {name for name, dtype in frame.dtypes.items() if dtype.kind == "O"}.difference(layout.text):
+        # Text further down leaves such a column part parsed and part not, so its spellings are read again.
+        frame = _parse(file, dialect, layout._replace(text=[*layout.text, *map(str, late)]), settings)
     if frame.iloc[:, -1].isna().any():  # pandas pads a short row without a word.
         _check_rows(file, dialect, layout, settings)
     notes = layout.notes
     if markers := sorted(layout.cells.intersection(settings.missing) - {""}):
         notes = [*notes, f"read {listing(markers)} as missing (--missing changes this)"]
-    if unnamed := [name for name in layout.unnamed if frame[name].isna().all()]:
-        frame, notes = frame.drop(columns=unnamed), [*notes, f"left out {listing(unnamed)}: no name and no values"]
     return frame, layout.decimal, notes
-
-
-def _ends_in_quotes(head: list[str]) -> bool:
-    return len(head) >= _HEAD_LINES.start and sum(line.count('"') for line in head) % 2 == 1
 
 
 def _lines(file: Path, settings: Settings) -> Iterator[str]:
@@ -123,21 +122,27 @@ def _lines(file: Path, settings: Settings) -> Iterator[str]:
 
 
 def _head(file: Path, settings: Settings) -> list[str]:
-    head, size = [], 0
-    for count, line in enumerate(islice(_lines(file, settings), settings.skip + _HEAD_LINES.stop), -settings.skip):
-        if count >= _HEAD_LINES.start and size > _HEAD_CHARACTERS:
-            break
+    """The first lines, ending outside quotes if they can."""
+    lines = _lines(file, settings)
+    skipped, head, size, quotes = list(islice(lines, settings.skip)), [], 0, 0
+    for line in lines:
         head.append(line)
-        size += len(line) * (count >= 0)
-    if not "".join(head[settings.skip :]).strip():
+        size, quotes = size + len(line), quotes + line.count('"')
+        slack = 4 if quotes % 2 else 1
+        if len(head) >= _FEWEST_LINES * slack and size > _HEAD_CHARACTERS * slack:
+            break
+    if not "".join(head).strip():
         raise ValueError("is empty" + (f" after the {settings.skip} lines of --skip" if settings.skip else ""))
-    return head
+    if "".join(head).count("\0") > size / 4:
+        raise UnicodeError
+    check_size(0, max(map(head[-1].count, ",;\t|")) + 1)  # Before the sniffer, whose time grows with the width.
+    return skipped + head
 
 
 def _sniff(head: list[str], scratch: Path, sep: str | None) -> dict[str, Any]:
     """The dialect by DuckDB's sniffer. The rows go to pandas, which is faster and skips none of them silently."""
     # A comma between digits may be a decimal mark, so it gets no vote. Comma is the sniffer's default anyway.
-    lines = [re.sub(r"(?<=\d),(?=\d)", ".", line[:8192].rstrip("\n")) for line in head if line.strip()]
+    lines = [re.sub(r"(?<=\d),(?=\d)", ".", line.rstrip("\n")) for line in head if line.strip()]
     sample = scratch / "head.csv"
     sample.write_text("\n".join(lines) + "\n", "utf-8")
     query = """select Delimiter, Quote, Escape from sniff_csv(

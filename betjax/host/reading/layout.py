@@ -21,7 +21,6 @@ class Layout(NamedTuple):
     start: int
     """The number of rows above the data."""
     names: list[str]
-    unnamed: list[str]
     text: list[str]
     """The columns that are not plain numbers."""
     decimal: str | None
@@ -47,9 +46,8 @@ def find_layout(rows: list[list[str]], dialect: dict[str, Any], settings: Settin
     decimal = settings.decimal or decimal_mark(columns.values(), dialect["delimiter"])
     plain = PLAIN[decimal] if decimal else _WHOLE
     text = [name for name, cells in columns.items() if not all(map(plain.fullmatch, cells))]
-    unnamed = [name for name, cell in zip(names, header, strict=True) if named and not cell]
     notes = _notes([row for at, row in filled.items() if at < top], named, width)
-    return Layout(top + named, names, unnamed, text, decimal, {cell for row in body for cell in row}, notes)
+    return Layout(top + named, names, text, decimal, {cell for row in body for cell in row}, notes)
 
 
 def _check_separator(rows: list[list[str]], width: int, settings: Settings) -> None:
@@ -102,7 +100,7 @@ def _has_names(row: list[str], body: list[list[str]]) -> bool | None:
     columns = [(cell, below) for cell, below in columns if cell not in ("", *MISSING)]
     over_values = [cell for cell, below in columns if 2 * sum(map(bool, map(_VALUE.fullmatch, below))) > len(below)]
     if not over_values:
-        return not body or not all(cell in below for cell, below in columns)
+        return not all(cell in below if body else _VALUE.fullmatch(cell) for cell, below in columns)
     values = [cell for cell in over_values if _VALUE.fullmatch(cell)]
     if len(values) < len(over_values):
         return None if len(values) > len(over_values) / 2 and not _evenly_spaced(values) else True

@@ -17,6 +17,7 @@ _DIGITS = {
                      rf"(?:[{mark}]\d*)?{_TAIL}|[iI]nf(?:inity)?", re.ASCII)
     for mark, group in _GROUPS.items()
 }  # fmt: skip
+_ADDRESS = re.compile(r"((1?\d?\d|2[0-4]\d|25[0-5])(\.|$)){4}")  # 192.168.100.200 is no number of thousands.
 _WRITTEN = re.compile(
     r"(?P<sign>[-+(]?)(?P<before>[$€£¥₹]?) ?(?P<inner>-?)"
     r"(?P<digits>[.,]?\d(?:[\d., '\u2019]*\d)?\.?(?:[eE][-+]?\d+)?|[iI]nf(?:inity)?)"
@@ -54,4 +55,6 @@ def decimal_mark(columns: Iterable[Iterable[str]], sep: str | None = None) -> st
 
 def fitting_marks(cells: list[str]) -> list[str]:
     """The decimal marks under which every cell is a number."""
+    if cells and all(map(_ADDRESS.fullmatch, cells)):
+        return []
     return [mark for mark in _GROUPS if all(read_number(cell, mark) for cell in cells)]

@@ -14,7 +14,7 @@ MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL
 
 
 class Settings(NamedTuple):
-    """Answers to what a file leaves open. Each field but `labels` is the command-line option of that name."""
+    """Answers to what a file leaves open. The fields follow the options of `betjax compare`."""
 
     sep: str | None = None
     decimal: Literal[".", ","] | None = None
