@@ -37,6 +37,11 @@ class StreamingMedian(NamedTuple):
         squares = jnp.zeros((_SAMPLE_PAIRS, _DISTANCES_PER_PAIR), dtype)
         return cls(jnp.zeros((2, width), dtype), squares, jnp.zeros((), jnp.int32))
 
+    @property
+    def settled(self) -> Array:
+        """Whether no further pair can change the bandwidth."""
+        return self.filled == _SAMPLE_PAIRS
+
     def update(self, pairs: Array, is_first: Array) -> tuple["StreamingMedian", Array]:
         """Take in `pairs`, shaped `(n, 2, d)`, and give the bandwidth in force at each."""
         before = jnp.concatenate([jnp.where(is_first, pairs[0], self.previous)[None], pairs[:-1]])

@@ -89,7 +89,12 @@ class KernelMMD(Witness):
             state = state._replace(origin=jnp.where(state.seen == 0, first, state.origin))
             pairs -= state.origin
         if state.median is not None:
-            median, bandwidths = state.median.update(pairs.swapaxes(0, 1), state.seen == 0)
+            median, bandwidths = jax.lax.cond(
+                state.median.settled,
+                lambda median: (median, bandwidths * state.bandwidth),
+                lambda median: median.update(pairs.swapaxes(0, 1), state.seen == 0),
+                state.median,
+            )
             state = state._replace(median=median, bandwidth=bandwidths[-1])
         return state, pairs, bandwidths
 
