@@ -29,6 +29,12 @@ _CHUNKS_PER_STUDY = 32
 _GROUP_BYTES = 2**31
 _LONGEST = 2**30
 
+_CAUSES = {
+    Fault.BAD_VALUE: "the source gave a value that is missing, infinite or outside the test's bounds",
+    Fault.NOT_FINITE: "a score was NaN or overflowed",
+    Fault.TOO_LONG: "the horizon is beyond the test's capacity",
+}
+
 
 def simulate(
     test: SequentialTest | InvarianceTest,
@@ -60,11 +66,12 @@ def simulate(
     Raises:
         ValueError: If a setting is out of range, or the test broke down on some trial's data.
     """
-    _check(test.test if isinstance(test, InvarianceTest) else test, source, trials, horizon, alpha, paths)
+    _check(test.test if isinstance(test, InvarianceTest) else test, source, key, trials, horizon, alpha, paths)
     # A plain function is no pytree; a Partial of it is one, equal to any other Partial of the same function.
     source = jax.tree_util.Partial(source) if jax.tree_util.all_leaves([source]) else source
     if isinstance(test, InvarianceTest):
-        test, source = test.test, _Paired(test, source)
+        source = _Paired(test, source)
+        test = test.test
     trial = Trial(test.within(int(horizon)), source, alpha, int(horizon), bool(paths))
     chunks = list(_with_progress(_play_chunks(trial, key, int(trials)), trials, progress))
     outcome, log_wealth = jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)
@@ -81,11 +88,15 @@ class _Paired(Component):
         return self.test.pairs(self.source(key, self.test.pairing.observations_for(n)))
 
 
-def _check(test: SequentialTest, source: Draw, trials: int, horizon: int, alpha: float, paths: bool) -> None:
+def _check(
+    test: SequentialTest, source: Draw, key: Array, trials: int, horizon: int, alpha: float, paths: bool
+) -> None:
     if not isinstance(test, SequentialTest):
         raise TypeError(f"test must be a sequential test, such as betjax.kernel_mmd(), not {test!r}")
-    if not callable(source):
-        raise TypeError(f"source must be a function (key, n) -> (xs, ys), not a {type(source).__name__}")
+    if not callable(source) or isinstance(source, type):
+        raise TypeError(f"source must be a function (key, n) -> (xs, ys), such as sources.Blobs(), not {source!r:.80}")
+    if not hasattr(key, "shape") or (key.dtype != np.uint32 and not jnp.issubdtype(key.dtype, jax.dtypes.prng_key)):
+        raise TypeError(f"key must be a JAX random key, such as jax.random.key(0), not {key!r}")
     for name, count in (("trials", trials), ("horizon", horizon)):
         if not isinstance(count, numbers.Integral) or not 1 <= count <= _LONGEST:
             raise ValueError(f"{name} must be an integer from 1 to {_LONGEST:,}, not {count!r}")
@@ -169,8 +180,7 @@ def _raise_on_fault(outcome: Outcome, first: int) -> None:
     if outcome.fault.any():
         index = np.flatnonzero(outcome.fault)[0]
         fault = Fault(int(outcome.fault[index]))
-        cause = "a value was NaN, infinite or outside its bounds" if fault == Fault.BAD_VALUE else "it overflowed"
-        raise ValueError(f"the test broke down in trial {first + index} with {fault.name}: {cause}")
+        raise ValueError(f"the test broke down in trial {first + index} with {fault.name}: {_CAUSES[fault]}")
 
 
 def _with_progress(chunks: Iterator[PyTree], trials: int, progress: bool | None) -> Iterator[PyTree]:

@@ -35,7 +35,8 @@ class Source(Component):
         widest_offset = 0 if isinstance(index, int) and not offset else _PAGE - math.gcd(size, _PAGE)
 
         def page(number: Array) -> tuple[PyTree, PyTree]:
-            return self.draw(jax.random.fold_in(key, number), number * _PAGE + jnp.arange(_PAGE, dtype=jnp.int32))
+            times = number * _PAGE + jnp.arange(_PAGE, dtype=jnp.int32)
+            return checked_pairs(self.draw(jax.random.fold_in(key, number), times), _PAGE)
 
         def cut(pages: Array) -> Array:
             return jax.lax.dynamic_slice_in_dim(jax.lax.collapse(pages, 0, 2), offset if widest_offset else 0, size)
@@ -54,3 +55,13 @@ class IID(Source):
 
     def draw(self, key: Array, times: Array) -> tuple[PyTree, PyTree]:
         return self.function(key, len(times))
+
+
+def checked_pairs(pairs: tuple[PyTree, PyTree], rows: int) -> tuple[PyTree, PyTree]:
+    """What a source gave, as arrays. Too few rows must be an error: a slice past the end would repeat some."""
+    shapes = jax.tree.map(jnp.shape, pairs)
+    pairs = jax.tree.map(jnp.asarray, tuple(pairs))
+    halves = [jax.tree.map(jnp.shape, half) for half in pairs]
+    if len(halves) != 2 or halves[0] != halves[1] or any(leaf.shape[:1] != (rows,) for leaf in jax.tree.leaves(pairs)):
+        raise ValueError(f"the source must give xs and ys of one shape with {rows} rows, but gave {shapes}")
+    return pairs

@@ -245,7 +245,7 @@ class Resample(Source):
             if set(x.columns) != set(y.columns):
                 raise ValueError(f"these columns are in one table only: {set(x.columns) ^ set(y.columns)}")
             y = y[x.columns]
-        x, y = (jnp.asarray(table if isinstance(table, Array) else np.asarray(table, float)) for table in (x, y))
+        x, y = _on_device(x), _on_device(y)
         if not (x.ndim and y.ndim and x.size and y.size) or x.shape[1:] != y.shape[1:]:
             raise ValueError(f"the tables must have rows, and the same columns, but have shapes {x.shape}, {y.shape}")
         vars(self).update(x=x, y=y)
@@ -254,6 +254,23 @@ class Resample(Source):
         assert self.y is not None
         rows = jax.random.randint(key, (2, len(times)), 0, jnp.array([[len(self.x)], [len(self.y)]]))
         return jnp.asarray(self.x)[rows[0]], jnp.asarray(self.y)[rows[1]]
+
+
+def _on_device(table: Array | np.ndarray) -> Array:
+    """A table as floats, unless that would merge most of some column's values."""
+    if isinstance(table, Array):
+        return table
+    try:
+        exact = np.asarray(table, float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Resample takes tables of numbers, so encode any other column first: {error}") from None
+    rounded = jnp.asarray(exact)
+    if exact.ndim and exact.size:
+        step = np.spacing(np.fmax.reduce(abs(np.asarray(rounded))))
+        spread = np.fmax.reduce(exact) - np.fmin.reduce(exact)
+        if np.any((spread > 0) & (spread < 256 * step) & (exact != np.asarray(rounded)).any(axis=0)):
+            raise ValueError(f"a column lies too far from 0 for {rounded.dtype}: subtract one origin from both tables")
+    return rounded
 
 
 def _normal_pairs(key: Array, rows: int, dimension: int) -> Array:

@@ -11,7 +11,7 @@ from betjax.drivers.protocol import SequentialTest, advance
 from betjax.drivers.run import pad_to_blocks
 from betjax.foundations.component import Component, PyTree
 from betjax.foundations.numerics import cast_like
-from betjax.studies.source import Draw, Source
+from betjax.studies.source import Draw, Source, checked_pairs
 
 GROUP_AXIS = "group"
 
@@ -82,14 +82,7 @@ class Trial(Component):
         source, size = self.source, self.test.block_size
         if isinstance(source, Source):
             return lambda start: source.block(key, start // size, size)
-        xs, ys = jax.tree.map(jnp.asarray, source(key, self.horizon))
-        shapes = [jax.tree.map(jnp.shape, rows) for rows in (xs, ys)]
-        if shapes[0] != shapes[1] or any(leaf.shape[:1] != (self.horizon,) for leaf in jax.tree.leaves(xs)):
-            raise ValueError(
-                f"source(key, {self.horizon}) must give xs and ys of one shape with {self.horizon} rows, "
-                f"not {shapes[0]} and {shapes[1]}"
-            )
-        pairs = pad_to_blocks((xs, ys), size)
+        pairs = pad_to_blocks(checked_pairs(source(key, self.horizon), self.horizon), size)
         return lambda start: jax.tree.map(lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, size), pairs)
 
     def _judge(self, outcome: Outcome, info: PyTree, start: Array) -> Outcome:
