@@ -66,6 +66,15 @@ class Chain(Pairing):
         return rounds + 1
 
 
+def require_paired(test: BettingTest) -> None:
+    """Raise if `test` needs two independent streams, which a pairing never gives."""
+    if not isinstance(test, BettingTest):
+        raise TypeError(f"an invariance test needs a witness or a betting test, not {type(test).__name__}")
+    for part in jax.tree.leaves(test, is_leaf=lambda part: hasattr(part, "paired")):
+        if not getattr(part, "paired", True):
+            raise TypeError(f"this {type(part).__name__} needs independent streams: build it with paired=True")
+
+
 class InvarianceTest(Component):
     """A betting test on the pairs that a pairing makes. `simulate` takes it with a source of observations."""
 
@@ -73,11 +82,7 @@ class InvarianceTest(Component):
     pairing: Pairing
 
     def validate(self) -> None:
-        if not isinstance(self.test, BettingTest):
-            raise TypeError(
-                f"an invariance test needs a witness or a betting test, not {type(self.test).__name__}: "
-                "its two streams depend on each other, which other tests do not allow"
-            )
+        require_paired(self.test)
 
     def pairs(self, observations: PyTree) -> tuple[PyTree, PyTree]:
         """What `test` reads, one row for each round. Keep their order."""
