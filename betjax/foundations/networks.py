@@ -14,8 +14,10 @@ from betjax.foundations.numerics import flatten, float_dtype, matmul
 __all__ = ["ConvNet", "Custom", "Multiscale", "Network"]
 
 # Adam moves every weight at about the same speed, so a layer's gain is its own share of the learning rate.
-_GAINS = {"linear": 8.0, "columns": 20.0, "hidden": 12.0, "output": 8.0, "coarse": 2.0, "fine": 32.0}
-_COARSENESS = 3.6
+_HIDDEN_GAIN = 6.0
+_OUTPUT_GAIN = 4.0
+_SPARSE_GAIN = 10.0
+_WAVE_GAIN = 16.0
 
 
 class Network(Component):
@@ -47,17 +49,17 @@ class Multiscale(Network):
     """The default: six small heads on a standardised observation, so that none's noise hides another's signal.
 
     In order, they look for a shift in many columns, a shift in a few, a change of shape in a few, dependence
-    (a hidden layer), and coarse and fine local structure (fixed waves in random directions).
+    (a layer of smooth bends), any smooth difference (a layer of sines), and fine structure (fixed, short waves).
 
     Attributes:
-        hidden: The width of the hidden layer.
-        waves: The number of coarse waves. There are three times as many fine ones.
-        bandwidth: The size of the detail that the fine waves see, in standard deviations.
+        hidden: The width of the two hidden layers.
+        waves: The number of fixed waves.
+        bandwidth: The size of the detail that they see, in standard deviations.
     """
 
     hidden: int = 32
-    waves: int = 64
-    bandwidth: float | Array = 0.11
+    waves: int = 256
+    bandwidth: float | Array = 0.125
 
     def validate(self) -> None:
         self.require_count("hidden", "waves")
@@ -65,30 +67,30 @@ class Multiscale(Network):
 
     def init(self, key: Array, example: PyTree) -> dict[str, Array]:
         width, dtype = flatten(example).size, float_dtype(example)
-        noise = jax.random.normal(key, (width + 2, self.hidden), dtype)
+        bends, sines = jax.random.normal(key, (2, width + 2, self.hidden), dtype)
         return {
             "linear": jnp.zeros(width, dtype),
             "columns": jnp.zeros((4, width), dtype),
-            "hidden": noise[1:] * (0.5 / _GAINS["hidden"]),
-            "output": noise[0] * (0.05 / _GAINS["output"]),
-            "coarse": jnp.zeros(self.waves, dtype),
-            "fine": jnp.zeros(3 * self.waves, dtype),
+            "bends": bends[1:] * (0.5 / _HIDDEN_GAIN),
+            "bends_out": bends[0] * (0.05 / _OUTPUT_GAIN),
+            "sines": sines[1:] * (1.5 / _HIDDEN_GAIN),
+            "sines_out": sines[0] * (0.05 / _OUTPUT_GAIN),
+            "waves_out": jnp.zeros(self.waves, dtype),
         }
 
     def apply(self, weights: dict[str, Array], point: PyTree) -> Array:
-        weights = {name: _GAINS[name] * value for name, value in weights.items()}
         z = flatten(point)
-        # Growing exponentially with its evidence, one column's weight soon drowns out all the others.
-        sparse = jnp.sinh(jnp.clip(weights["columns"], -10, 10)) / (100 * math.sqrt(z.size))
+        bounded = z * jax.lax.rsqrt(1 + z**2 / 2)
         shapes = jnp.concatenate([z**2, 4 * jax.nn.relu(z - 1), 4 * jax.nn.relu(-z - 1)])
-        hidden = jnp.sqrt(1 + (_dense(z, weights["hidden"][1:]) + weights["hidden"][0] / 2) ** 2)
+        # Growing exponentially with its evidence, one column's weight soon drowns out all the others.
+        sparse = jnp.sinh(jnp.clip(_SPARSE_GAIN * weights["columns"], -10, 10)) / (100 * math.sqrt(z.size))
         heads = [
-            _dense(z, weights["linear"]),
-            matmul(z, sparse[0]),
+            _dense(bounded, weights["linear"], _OUTPUT_GAIN),
+            matmul(bounded, sparse[0]),
             matmul(shapes, sparse[1:].ravel()),
-            _dense(hidden, weights["output"]),
-            _dense(_waves(z / (_COARSENESS * self.bandwidth), self.waves, z.size), weights["coarse"]),
-            _dense(_waves(z / self.bandwidth, 3 * self.waves, 2), weights["fine"]),
+            _dense(jnp.sqrt(1 + _hidden(z, weights["bends"]) ** 2), weights["bends_out"], _OUTPUT_GAIN),
+            _dense(_sine(_hidden(z, weights["sines"])), weights["sines_out"], _OUTPUT_GAIN),
+            _dense(_fixed_waves(z / self.bandwidth, self.waves), weights["waves_out"], _WAVE_GAIN),
         ]
         return jnp.stack(heads)
 
@@ -116,7 +118,7 @@ class ConvNet(Network):
             )
         dtype, widths = float_dtype(example), (jnp.atleast_3d(example).shape[2], *self.channels)
         filters = [
-            jax.random.normal(jax.random.fold_in(key, layer), (9 * widths[layer] + 1, width), dtype) / _GAINS["hidden"]
+            jax.random.normal(jax.random.fold_in(key, layer), (9 * widths[layer] + 1, width), dtype) / _HIDDEN_GAIN
             for layer, width in enumerate(self.channels)
         ]
         features = jax.eval_shape(_convolve, filters, example)
@@ -126,30 +128,44 @@ class ConvNet(Network):
     def apply(self, weights: dict[str, PyTree], point: Array) -> Array:
         features = _convolve(weights["filters"], point)
         inputs = {"pixels": point, "map": features, "average": features.mean(axis=(0, 1))}
-        return _GAINS["output"] * jnp.stack([_dense(value.ravel(), weights[name]) for name, value in inputs.items()])
+        return jnp.stack([_dense(value.ravel(), weights[name], _OUTPUT_GAIN) for name, value in inputs.items()])
 
 
-def _dense(inputs: Array, weights: Array) -> Array:
-    return matmul(inputs, weights) / math.sqrt(len(weights))
+def _dense(inputs: Array, weights: Array, gain: float) -> Array:
+    return matmul(inputs, weights) * (gain / math.sqrt(len(weights)))
 
 
-def _waves(z: Array, count: int, columns: int) -> Array:
-    """Random Fourier features that each read a few columns. The draw is the same every time."""
-    rng = np.random.default_rng(0)
-    columns = min(columns, z.size)
-    read = rng.permuted(np.tile(np.arange(z.size) < columns, (count, 1)), axis=1).T
-    directions = read * rng.normal(size=read.shape) / (2 * np.pi * math.sqrt(columns))
-    turns = matmul(z, directions.astype(z.dtype)) + rng.random(count).astype(z.dtype)
-    # Two parabolas a period: within 0.06 of the sine, and they vectorise.
+def _hidden(inputs: Array, weights: Array) -> Array:
+    """The first row holds the biases."""
+    return _dense(inputs, weights[1:], _HIDDEN_GAIN) + weights[0] * (_HIDDEN_GAIN / 2)
+
+
+def _sine(angles: Array) -> Array:
+    """Two parabolas a period: within 0.06 of the sine, and cheaper."""
+    turns = angles / (2 * math.pi)
     phase = turns - jnp.round(turns)
     return 16 * phase * (0.5 - abs(phase))
+
+
+def _fixed_waves(z: Array, count: int) -> Array:
+    """Fourier features. A quarter read one column and the rest two, since more would blur fine detail."""
+    wave = np.arange(count)
+    first = wave % z.size
+    second = (first + 1 + wave // z.size % max(z.size - 1, 1)) % z.size
+    # Multiples of irrational numbers cover the frequencies, directions and phases more evenly than random draws.
+    frequency, direction, phase = np.sqrt([[2], [3], [5]]) * wave % 1
+    frequency, direction = 0.3 + 1.3 * np.sqrt(frequency), np.pi * direction * (wave >= count // 4)
+    matrix = np.zeros((z.size, count), z.dtype)
+    matrix[first, wave] += frequency * np.cos(direction)
+    matrix[second, wave] += frequency * np.sin(direction)
+    return _sine(matmul(z, matrix) + (2 * np.pi * phase).astype(z.dtype))
 
 
 def _convolve(filters: list[Array], image: Array) -> Array:
     """Each filter is a matrix with a row for each of a patch's values, then one of biases."""
     features = jnp.atleast_3d(image)
     for layer in filters:
-        kernel = (_GAINS["hidden"] / math.sqrt(len(layer))) * layer
+        kernel = (_HIDDEN_GAIN / math.sqrt(len(layer))) * layer
         convolved = jax.lax.conv_general_dilated(
             features[None].astype(layer.dtype),
             kernel[:-1].reshape(3, 3, features.shape[2], -1),

@@ -38,7 +38,7 @@ def neural(
         optimizer: An optax optimizer, or a function from a learning rate to one, such as `optax.adamw`.
             By default, Adam.
         learning_rate: For that function: a number, which `vmap` can sweep and `grad` can differentiate, or an
-            optax schedule, which counts updates. By default, 0.005.
+            optax schedule, which counts updates. By default, 0.01.
         sigmoid: The odd function that turns a gap into a payoff, in the game and in training.
         bettor: By default, aGRAPA that starts by trusting the witness, which calibrates itself.
         weights: The first weights, instead of those from `init`. They must not have seen the data to be tested.

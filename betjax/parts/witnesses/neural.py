@@ -9,7 +9,7 @@ from jax import Array
 from betjax.foundations.component import PyTree
 from betjax.foundations.domain import Domain, Invariance
 from betjax.foundations.networks import Multiscale, Network
-from betjax.foundations.numerics import cast_like, count_rows, flatten_rows, float_dtype
+from betjax.foundations.numerics import cast_like, flatten_rows, float_dtype
 from betjax.foundations.scalers import Scaler
 from betjax.parts.payoffs import Sigmoid
 from betjax.parts.witnesses.base import Witness
@@ -55,7 +55,8 @@ class Neural(Witness):
         scaler = self._first_scaler(example) if self.standardise else None
         point = _scaled(scaler, example)
         weights = _trainable(self.network.init(key, point) if self.weights is None else self.weights)
-        trust = self.trust or Trust.even(jax.eval_shape(self.network.apply, weights, point).size, dtype)
+        even = Trust.even(jax.eval_shape(self.network.apply, weights, point).size, dtype)
+        trust = cast_like(self.trust or even, even)
         replay = Replay.empty(example, self.trainer.replay)
         return NeuralState(weights, scaler, trust, self.trainer.init(weights), replay)
 
@@ -63,17 +64,11 @@ class Neural(Witness):
         return state.trust.combine(self._heads(state, state.weights, point))
 
     def gaps(self, state: NeuralState, xs: PyTree, ys: PyTree) -> tuple[NeuralState, Array]:
-        pairs = _stack(xs, ys)
         ordered, signs = _in_order(xs, ys)
         head_gaps = signs[:, None] * self._head_gaps(state, state.weights, ordered)
-        times = state.replay.time + 1 + jnp.arange(len(signs), dtype=jnp.int32)
-        trust, gaps = jax.lax.scan(
-            lambda trust, round: cast_like(trust.settle(self.sigmoid, *round), (trust, trust.seen)),
-            state.trust,
-            (head_gaps, signs == 0, times),
-        )
-        state = state._replace(trust=trust, replay=state.replay.add(pairs))
-        if count_rows(pairs) == self.block_size:
+        trust, gaps = state.trust.settle(self.sigmoid, head_gaps, signs == 0, state.replay.time)
+        state = state._replace(trust=trust, replay=state.replay.add(_stack(xs, ys)))
+        if len(gaps) == self.block_size:  # it must end a round, which saves a cond that vmap could make costly
             return self._train(state), gaps
         return jax.lax.cond(state.replay.time % self.block_size == 0, self._train, lambda state: state, state), gaps
 
@@ -144,9 +139,8 @@ def _in_order(xs: PyTree, ys: PyTree) -> tuple[PyTree, Array]:
     columns = jnp.arange(x.shape[1])
     lower, higher = (jnp.min(jnp.where(differs, columns, len(columns)), axis=1) for differs in (x < y, x > y))
     signs = jnp.sign(higher - lower).astype(x.dtype)
-    return jax.tree.map(
-        lambda kept, swapped: jnp.where(signs > 0, kept.T, swapped.T).T, _stack(xs, ys), _stack(ys, xs)
-    ), signs
+    ordered = jax.tree.map(lambda xy, yx: jnp.where(signs > 0, xy.T, yx.T).T, _stack(xs, ys), _stack(ys, xs))
+    return ordered, signs
 
 
 def _trainable(weights: PyTree) -> PyTree:

@@ -89,7 +89,7 @@ class Trainer(Component):
     """
 
     optimizer: Any = static(default=adam)
-    learning_rate: float | Array = 0.005
+    learning_rate: float | Array = 0.01
     schedule: Callable[[Array], Array] | None = static(default=None)
     every: int = 8
     steps: int = 2

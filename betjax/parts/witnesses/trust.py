@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from betjax.foundations.numerics import cast_like
 from betjax.parts.payoffs import Sigmoid
 
 LARGEST_BET = 0.99
@@ -40,8 +41,12 @@ class Trust(NamedTuple):
         """One score from one for each head."""
         return jnp.sum(self.shares * self._sloped(scores))
 
-    def settle(self, sigmoid: Sigmoid, gaps: Array, tied: Array, time: Array) -> tuple["Trust", Array]:
-        """Combine the heads' gaps on pair number `time`, then move the shares towards the winners."""
+    def settle(self, sigmoid: Sigmoid, gaps: Array, tied: Array, past: Array) -> tuple["Trust", Array]:
+        """Combine each row of `gaps`, then move the shares towards its winners. `past` pairs came before these."""
+        times = past + 1 + jnp.arange(len(gaps), dtype=jnp.int32)
+        return jax.lax.scan(lambda trust, pair: trust._settle_one(sigmoid, *pair), self, (gaps, tied, times))
+
+    def _settle_one(self, sigmoid: Sigmoid, gaps: Array, tied: Array, time: Array) -> tuple["Trust", Array]:
         # The squares are the same in either order, so the pair may help to standardise itself.
         seen = jnp.minimum(self.seen + ~tied, _MEMORY)
         mean_square = self.mean_square + ~tied * (gaps**2 - self.mean_square) / jnp.maximum(seen, 1)
@@ -49,7 +54,8 @@ class Trust(NamedTuple):
         won = self.shares * (1 + LARGEST_BET * jnp.clip(sigmoid.squash((), scaled._sloped(gaps)), -1, 1))
         # Sharing some out again costs only log(time), and lets a head that lost for ages catch a late change.
         refill = _REFILL / time.astype(won.dtype)
-        return scaled._replace(shares=(1 - refill) * won / won.sum() + refill / won.size), scaled.combine(gaps)
+        shares = (1 - refill) * won / won.sum() + refill / won.size
+        return cast_like(scaled._replace(shares=shares), self), scaled.combine(gaps)
 
     def _sloped(self, scores: Array) -> Array:
         standardised = scores * jax.lax.rsqrt(self.mean_square + _SMALLEST_SPREAD**2)
