@@ -257,6 +257,11 @@ def test_quoted_text_does_not_hide_the_separator(read, cell):
     assert read("t;v\n" + f"{cell};1\n" * rows).y.shape == (rows, 2)
 
 
+@pytest.mark.parametrize("stray", ";\t|")
+def test_another_separator_inside_one_cell(read, stray):
+    assert read(CLEAN.replace("Bob", f"B{stray}ob") + BODY * 10).y.shape == (44, 5)
+
+
 def test_units_must_agree(read):
     assert list(read("a,b\n12 kg,$3.50\n5.5 kg,-$1\n").y.sum()) == [17.5, 2.5]
     with pytest.raises(ValueError, match=r"numbers in lb .* numbers in kg"):

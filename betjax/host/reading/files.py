@@ -141,10 +141,10 @@ def _head(file: Path, settings: Settings) -> list[str]:
 
 def _sniff(head: list[str], scratch: Path, sep: str | None) -> dict[str, Any]:
     """The dialect by DuckDB's sniffer. The rows go to pandas, which is faster and skips none of them silently."""
-    # A comma between digits may be a decimal mark, so it gets no vote. Comma is the sniffer's default anyway.
-    lines = [re.sub(r"(?<=\d),(?=\d)", ".", line.rstrip("\n")) for line in head if line.strip()]
+    # The sniffer favours whatever splits a line most, so decimal commas must not outvote another separator.
+    lines = [re.sub(r"(?<=\d),(?=\d)", ".", line) if re.search(r"[;\t|]", line) else line for line in head]
     sample = scratch / "head.csv"
-    sample.write_text("\n".join(lines) + "\n", "utf-8")
+    sample.write_text("".join(filter(str.strip, lines)), "utf-8")
     query = """select Delimiter, Quote, Escape from sniff_csv(
         ?, all_varchar=true, header=false, comment='', ignore_errors=true, null_padding=true, parallel=false)"""
     with _connect() as database:
