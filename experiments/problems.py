@@ -139,7 +139,7 @@ TUNING: dict[str, Source] = {
     "lognormal scaled": changed(columns(random.lognormal, 5), lambda x: x * _on_first(5, 1.6, rest=1)),
     "all 10 wider": changed(normal(10), lambda x: 1.12 * x),
     "skewed": against(normal(5), first_column(lambda key, n: (random.gamma(key, 2.0, (n,)) - 2) / 2**0.5, 5)),
-    "heavier tails": against(normal(1), lambda key, n: random.t(key, 3.0, (n, 1)) / 3**0.5),
+    "heavier tails": against(normal(3), first_column(lambda key, n: random.t(key, 3.0, (n,)) / 3**0.5, 3)),
     "weakly correlated": against(normal(10), normal(10, _equicorrelated(10, 0.15))),
     "loosened": against(normal(5, _equicorrelated(5, 0.9)), normal(5, _equicorrelated(5, 0.85))),
     "bent": changed(normal(5), _bent),
@@ -147,6 +147,10 @@ TUNING: dict[str, Source] = {
     "new cluster": against(normal(10), mixture(normal(10), around(1.2 * _CLUSTERS[:1], 0.4), 0.08)),
     "wobbly ring": against(_ring(0), _ring(0.1)),
     "cancer mix": reweighted("breast_cancer", lambda benign: 2.5 - 1.5 * benign),
+    "other factors": against(
+        normal(10, np.eye(10) + _factors(10, 8, 5) / 2), normal(10, np.eye(10) + _factors(10, 8, 6) / 2)
+    ),
+    "dropouts": against(normal(4), mixture(normal(4), around(_on_first(4, -5)[None], 1.0), 0.05)),
 }
 
 HELD_OUT: dict[str, Source] = {

@@ -19,6 +19,9 @@ def cauchy_kernel(a, b):
 
 # name: (how to build it, the number of columns)
 RECIPES = {
+    "auto": (bj.auto, 3),
+    "columnwise": (bj.columnwise, 1),
+    "neural": (bj.neural, 3),
     "kernel": (bj.kernel_mmd, 3),
     "kernel-erm": (lambda: bj.kernel_mmd("erm", 1.0), 3),
     "kernel-oga-laplace-past-capacity": (lambda: bj.kernel_mmd("oga", capacity=8, kernel="laplace"), 3),

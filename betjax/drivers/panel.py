@@ -5,150 +5,130 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpy.typing as npt
 from jax import Array
 
 from betjax.drivers.evidence import Evidence
+from betjax.drivers.gamblers import Gamblers
 from betjax.drivers.ledger import Ledger
 from betjax.drivers.protocol import BettingTest, Info
 from betjax.foundations.component import PyTree, static
 from betjax.foundations.domain import Domain, Invariance
-from betjax.foundations.numerics import flatten, flatten_rows, safe_divide
+from betjax.foundations.numerics import flatten, flatten_rows, matmul, safe_divide, safe_sqrt
 from betjax.foundations.ranks import RankWindow
-from betjax.parts.experts.base import BLOCK_SIZE, Expert
-from betjax.parts.experts.columns import ColumnPairs, EachColumn, Missingness
+from betjax.parts.experts import BLOCK_SIZE, ColumnPairs, Expert, Marginal, Offer
 
-# A block of losses at this stake still leaves a wealth that float32 can hold.
-_STAKE = 0.92
+_DECAY = 1 - 1 / 256
+_SHRINK_AFTER_BLOCKS = 1024
 
 
 class PanelState(NamedTuple):
-    """The ranks' window, each expert's state, and every gambler's wealth."""
+    """The ranks' window, each expert's state, and the books."""
 
     window: RankWindow
     experts: tuple[PyTree, ...]
-    log_stakes: Array  # (2, slopes, gaps): each gambler's wealth in play, from a start of 1 with its reserve
-    awake: Array  # (gaps,): whether the gap was ever non-zero
+    squares: Array  # a decaying sum of squares for each gap
+    gamblers: Gamblers
     ledger: Ledger
 
 
 class Panel(BettingTest):
     """A pool with one gambler for each gap that an expert offers, each slope and each sign.
 
-    A gambler's payoff is `tanh(slope * gap / 2)`. Each holds part of its wealth in reserve and feeds it in at a
-    rate near 1/t, so a difference that starts late has a debt of only about `log t` to repay. Gaps that have
-    always been 0, such as those of a constant column, are given no share until they move.
+    A gambler's payoff is `tanh(slope * gap / 2)`, and the panel's is their mean, weighted by wealth. Each holds
+    some wealth in reserve and feeds it in at a rate near 1/t, so a difference that starts late has a debt of only
+    about `log t` to repay. A gap that stays 0, as in a constant column, has no share until it moves.
 
     Attributes:
         experts: Where the gaps come from.
-        shares: Each expert's share of the wealth, split evenly over its gaps.
-        slopes: The sizes of effect that are bet on.
+        slopes: The sizes of effect that are bet on, largest first. The last shrinks like `1 / sqrt(t)` in a long
+            stream, so that no effect is too small.
         slope_shares: Each slope's share of the wealth.
         reserve: The share of the wealth that starts in reserve.
         window: How many recent pairs each value is ranked among.
     """
 
     experts: tuple[Expert, ...]
-    shares: tuple[float, ...] = static()
     slopes: tuple[float, ...] = static()
     slope_shares: tuple[float, ...] = static()
-    reserve: float | Array = 0.05
+    reserve: float | Array = 0.03
     window: int = 128
 
     def validate(self) -> None:
-        if len(self.shares) != len(self.experts) or len(self.slope_shares) != len(self.slopes):
-            raise ValueError("a panel needs one share for each expert, and one for each slope")
-        for name in ("shares", "slopes", "slope_shares"):
-            self.require(name, lambda values: len(values) and min(values) > 0, "positive and not empty")
+        self.require("slopes", lambda slopes: len(slopes) and min(slopes) > 0, "positive and not empty")
+        self.require(
+            "slope_shares",
+            lambda shares: len(shares) == len(self.slopes) and min(shares) > 0,
+            "positive, one for each slope",
+        )
+        shares = [offer.share for offer in self._offers(2) if not isinstance(offer.share, jax.core.Tracer)]
+        if not self.experts or not all(0 <= share < np.inf for share in shares):
+            raise ValueError(f"a panel needs at least one expert, and shares of at least 0, not {shares}")
         self.require("reserve", lambda reserve: 0 < reserve < 1, "between 0 and 1")
         self.require_count("window")
 
     def init(self, key: Array, example: PyTree) -> PanelState:
         point = flatten(example)
-        gaps = sum(expert.count(point.size) for expert in self.experts)
+        offers = self._offers(point.size)
         return PanelState(
             window=RankWindow.empty(self.window, point.size, point.dtype),
             experts=tuple(expert.init(point.size, point.dtype) for expert in self.experts),
-            log_stakes=jnp.full((2, len(self.slopes), gaps), jnp.log1p(-self.reserve), point.dtype),
-            awake=jnp.zeros(gaps, bool),
+            squares=jnp.zeros(sum(offer.gaps for offer in offers), point.dtype),
+            gamblers=Gamblers.fund(self._opening(offers, point.dtype), jnp.asarray(self.reserve, point.dtype)),
             ledger=Ledger.open(point.dtype),
         )
 
     def advance(self, state: PanelState, xs: PyTree, ys: PyTree) -> tuple[PanelState, Info]:
-        seen, dtype = state.ledger.pairs, state.log_stakes.dtype
-        window, block = state.window.update(jnp.stack([flatten_rows(xs), flatten_rows(ys)]).astype(dtype))
-        experts, gaps = zip(
-            *(expert.gaps(own, block, seen) for expert, own in zip(self.experts, state.experts, strict=True)),
-            strict=True,
+        seen, dtype = state.ledger.pairs, state.squares.dtype
+        pairs = jnp.stack([flatten_rows(xs), flatten_rows(ys)]).astype(dtype)
+        offers = self._offers(pairs.shape[-1])
+        window, block = state.window.update(pairs)
+        played = [expert.gaps(own, block, seen) for expert, own in zip(self.experts, state.experts, strict=True)]
+        gaps = jnp.concatenate([gaps for _, families in played for gaps in families], axis=1).astype(dtype)
+        squares, mean_squares = _mean_squares(state.squares, gaps, seen)
+        rescaled = _each_gap(offers, [offer.rescaled for offer in offers])
+        gaps = jnp.where(rescaled, safe_divide(gaps, safe_sqrt(mean_squares / 2)), gaps)
+        shares = _share_out(offers, mean_squares)
+
+        blocks = (seen // BLOCK_SIZE).astype(dtype)
+        slopes = jnp.array(self.slopes, dtype).at[-1].divide(jnp.sqrt(1 + blocks / _SHRINK_AFTER_BLOCKS))
+        gamblers, wealths, gains = state.gamblers.play(gaps, slopes)
+        weights = shares * jnp.exp(gamblers.log_scale - jax.lax.stop_gradient(gamblers.log_scale.max()))
+        ledger, info = jax.lax.scan(
+            _settle, state.ledger, safe_divide(jnp.sum(weights * gains, 1), jnp.sum(weights * wealths, 1))
         )
-        log_stakes, awake, gains = self._bet(state, jnp.concatenate(gaps, axis=1).astype(dtype))
 
-        def settle(ledger: Ledger, gain: Array) -> tuple[Ledger, Info]:
-            ledger = ledger.settle(gain, jnp.array(True))
-            return ledger, Info(ledger.log_wealth.total, jnp.array(False), ledger.fault)
-
-        ledger, info = jax.lax.scan(settle, state.ledger, gains)
-        released = self._held(seen, dtype) - self._held(ledger.pairs, dtype)
-        log_stakes = jnp.where(
-            released > 0, jnp.logaddexp(log_stakes, jnp.log(jnp.where(released > 0, released, 1))), log_stakes
-        )
-        return PanelState(window, experts, log_stakes, awake, ledger), info
-
-    def _bet(self, state: PanelState, gaps: Array) -> tuple[Array, Array, Array]:
-        """Play a block. Each pair's gain is the mean of the gamblers' payoffs, weighted by their wealth."""
-        dtype = gaps.dtype
-        gap_shares, slope_shares = self._gap_shares(state).astype(dtype), self._slope_shares().astype(dtype)
-        peak = jax.lax.stop_gradient(jnp.maximum(state.log_stakes.max(), 0))
-        stakes = jnp.exp(state.log_stakes - peak) * slope_shares[:, None]
-        held = self._held(state.ledger.pairs, dtype) * jnp.exp(-peak)
-        half_slopes = np.asarray(self.slopes, dtype)[:, None] / 2
-
-        def one_pair(carry: tuple[Array, Array, Array], gap: Array) -> tuple[tuple[Array, Array, Array], Array]:
-            along, against, awake = carry
-            awake |= gap != 0
-            payoffs = _STAKE * jnp.tanh(half_slopes * gap)
-            won = jnp.sum((stakes[0] * along - stakes[1] * against) * payoffs * gap_shares)
-            wealth = jnp.sum(
-                (stakes[0] * along + stakes[1] * against + 2 * slope_shares[:, None] * held) * (gap_shares * awake)
-            )
-            return (along * (1 + payoffs), against * (1 - payoffs), awake), safe_divide(won, wealth)
-
-        ones = jnp.ones_like(stakes[0])
-        (along, against, awake), gains = jax.lax.scan(one_pair, (ones, ones, state.awake), gaps)
-        return state.log_stakes + jnp.log(jnp.stack([along, against])), awake, gains
-
-    def _held(self, pairs: Array, dtype: jnp.dtype) -> Array:
-        """Each gambler's reserve after this many pairs. It is drawn on between blocks."""
-        return (self.reserve / (1 + jnp.log1p((pairs // BLOCK_SIZE).astype(dtype) / 8))).astype(dtype)
-
-    def _slope_shares(self) -> np.ndarray:
-        return np.divide(self.slope_shares, 2 * sum(self.slope_shares))
-
-    def _counts(self, state: PanelState) -> list[int]:
-        return [expert.count(state.window.values.shape[-1]) for expert in self.experts]
-
-    def _gap_shares(self, state: PanelState) -> np.ndarray:
-        counts = self._counts(state)
-        return np.repeat(self.shares / np.maximum(counts, 1), counts)
+        # This part leaves a reserve that falls like 1 / log t.
+        part = jnp.where(ledger.pairs % BLOCK_SIZE == 0, 1 / ((blocks + 8) * (1 + jnp.log1p(blocks / 8))), 0)
+        gamblers = gamblers.refill(self._opening(offers, dtype), part)
+        return PanelState(window, tuple(own for own, _ in played), squares, gamblers, ledger), info
 
     def evidence(self, state: PanelState) -> Evidence | None:
-        dtype, width = state.log_stakes.dtype, state.window.values.shape[-1]
-        in_play = jax.nn.logsumexp(state.log_stakes + np.log(self._slope_shares()).astype(dtype)[:, None], (0, 1))
-        log_wealths = jnp.where(state.awake, jnp.logaddexp(in_play, jnp.log(self._held(state.ledger.pairs, dtype))), 0)
-        found = list(
-            zip(self.experts, self.shares, jnp.split(log_wealths, np.cumsum(self._counts(state))[:-1]), strict=True)
-        )
-        marginal = [
-            (expert.kind, share, logs) for expert, share, logs in found if isinstance(expert, EachColumn | Missingness)
-        ]
-        if not marginal:
-            return None
-        total = sum(share for _, share, _ in marginal)
+        width = state.window.values.shape[-1]
+        log_wealth = state.gamblers.log_wealth
+        total = sum(expert.share for expert in self.experts if isinstance(expert, Marginal))
         kinds: dict[str, Array] = {}
-        for kind, share, logs in marginal:
-            kinds[kind] = jnp.logaddexp(kinds.get(kind, -jnp.inf), logs + float(np.log(share / total)))
-        joint = ((expert.pairs(width), logs) for expert, _, logs in found if isinstance(expert, ColumnPairs))
-        pairs, dependence = next(joint, (np.zeros((0, 2), int), log_wealths[:0]))
+        pairs, dependence, start = np.zeros((0, 2), int), log_wealth[:0], 0
+        for expert in self.experts:
+            if isinstance(expert, Marginal):
+                own = log_wealth[start : start + width] + jnp.log(expert.share / total).astype(log_wealth.dtype)
+                kinds[expert.kind] = jnp.logaddexp(kinds.get(expert.kind, -jnp.inf), own)
+            elif isinstance(expert, ColumnPairs):
+                pairs = expert.pairs(width)
+                dependence = log_wealth[start : start + len(pairs)]
+            start += sum(offer.gaps for offer in expert.offers(width))
+        if not kinds:
+            return None
         return Evidence(jax.nn.logsumexp(jnp.stack(list(kinds.values())), 0), kinds, jnp.asarray(pairs), dependence)
+
+    def _offers(self, width: int) -> list[Offer]:
+        return [offer for expert in self.experts for offer in expert.offers(width)]
+
+    def _opening(self, offers: list[Offer], dtype: jnp.dtype) -> Array:
+        """How each gap's wealth is split over signs and slopes."""
+        along = _each_gap(offers, [1 if offer.directed else 0.5 for offer in offers])
+        slope_shares = np.divide(self.slope_shares, sum(self.slope_shares))
+        return jnp.asarray(np.stack([along, 1 - along]), dtype)[:, None] * jnp.asarray(slope_shares, dtype)[:, None]
 
     @property
     def block_size(self) -> int:
@@ -157,3 +137,31 @@ class Panel(BettingTest):
     @property
     def domain(self) -> Domain:
         return Domain(Invariance.UNITS, takes_missing=True)
+
+
+def _settle(ledger: Ledger, gain: Array) -> tuple[Ledger, Info]:
+    ledger = ledger.settle(gain, jnp.array(True))
+    return ledger, Info(ledger.log_wealth.total, jnp.array(False), ledger.fault)
+
+
+def _mean_squares(squares: Array, gaps: Array, seen: Array) -> tuple[Array, Array]:
+    """Each gap's recent mean square at each pair, that pair included, and the decaying sums to carry on."""
+    rows = np.arange(len(gaps), dtype=np.int32)
+    decays = np.tril(_DECAY ** (rows[:, None] + 1 - np.arange(len(gaps) + 1)), 1).astype(gaps.dtype)
+    sums = matmul(decays, jnp.concatenate([squares[None], gaps**2]))
+    counts = (1 - _DECAY ** (seen + 1 + rows).astype(gaps.dtype)) / (1 - _DECAY)
+    return sums[-1], sums / counts[:, None]
+
+
+def _share_out(offers: list[Offer], mean_squares: Array) -> Array:
+    """For each pair, split each offer's share among its gaps by how much they move, whichever way."""
+    dtype = mean_squares.dtype
+    busy = _each_gap(offers, [offer.busy for offer in offers]).astype(dtype)
+    claims = jnp.where(busy > 0, (mean_squares / np.where(busy > 0, busy, 1)) ** 2, mean_squares > 0)
+    member = _each_gap(offers, np.eye(len(offers))).astype(dtype)
+    per_claim = jnp.array([offer.share for offer in offers], dtype) / jnp.maximum(matmul(claims, member), 1)
+    return claims * matmul(per_claim, member.T)
+
+
+def _each_gap(offers: list[Offer], values: npt.ArrayLike) -> np.ndarray:
+    return np.repeat(values, [offer.gaps for offer in offers], axis=0)

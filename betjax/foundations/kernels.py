@@ -61,10 +61,13 @@ class Gaussian(Radial):
         return jnp.concatenate([points, norms, jnp.ones_like(norms)], axis=1).T
 
     def against(self, queries: Array, embedded: Array) -> Array:
-        # The whole exponent is one matrix product: the squared norms ride along as two more columns.
+        return jnp.exp(self.exponents(queries, embedded))
+
+    def exponents(self, queries: Array, embedded: Array) -> Array:
+        """The log of `against`, as one matrix product: the squared norms ride along as two more columns."""
         norms = self._padded_norms(queries)
         lifted = jnp.concatenate([queries, jnp.full_like(norms, -0.5), -norms / 2], axis=1)
-        return jnp.exp(matmul(lifted / self._unit(queries.dtype) ** 2, embedded))
+        return matmul(lifted / self._unit(queries.dtype) ** 2, embedded)
 
     @staticmethod
     def _padded_norms(points: Array) -> Array:

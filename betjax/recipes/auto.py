@@ -1,31 +1,46 @@
 """The default test."""
 
 from betjax.drivers.panel import Panel
-from betjax.parts.experts import columns
-from betjax.parts.experts.base import Expert
+from betjax.parts.experts import (
+    AllColumns,
+    ColumnPairs,
+    EachColumn,
+    MeanShift,
+    Missingness,
+    Neighbours,
+    Regression,
+    columns,
+)
 
-_SLOPES = {1.6: 0.1, 0.8: 0.2, 0.4: 0.35, 0.2: 0.2, 0.08: 0.1, 0.025: 0.05}
+_SLOPES = (1.4, 0.58, 0.3, 0.1, 0.03)
+_SLOPE_SHARES = (0.08, 0.62, 0.2, 0.06, 0.04)
 
-_ONE_COLUMN: dict[Expert, float] = {
-    columns.EachColumn(columns.level, "level"): 0.3,
-    columns.EachColumn(columns.spread, "spread"): 0.12,
-    columns.EachColumn(columns.middle, "skew"): 0.05,
-    columns.EachColumn(columns.upper_tail, "tails"): 0.05,
-    columns.EachColumn(columns.lower_tail, "tails"): 0.03,
-    columns.Missingness(): 0.1,
-}
-_JOINT: dict[Expert, float] = {columns.ColumnPairs(): 0.1}
+# Shares are relative. The tails and the nearest neighbours draw theirs only on data that keep them busy.
+_ONE_COLUMN = (
+    EachColumn("level", 0.08, columns.level),
+    EachColumn("level", 0.16, columns.location),
+    EachColumn("spread", 0.05, columns.spread),
+    EachColumn("skew", 0.03, columns.skew),
+    EachColumn("spread", 0.025, columns.concentration),
+    EachColumn("tails", 0.12, columns.upper_tail, busy=1.5),
+    EachColumn("tails", 0.12, columns.lower_tail, busy=1.5),
+    Missingness("missingness", 0.08),
+)
+_JOINT = (
+    AllColumns(0.045, columns.level),
+    AllColumns(0.03, columns.either_tail),
+    ColumnPairs(product_share=0.045, bend_share=0.025, overall_share=0.015, learned_share=0.035),
+    MeanShift(0.08),
+    Regression(prediction_share=0.06, residual_share=0.1, radius_share=0.06),
+    Neighbours(scales=(0.004, 0.05), shares=(0.15, 0.07)),
+)
 
 
 def auto() -> Panel:
     """The default test: many kinds of bet, pooled. It needs no tuning and takes missing values."""
-    return _panel(_ONE_COLUMN | _JOINT)
+    return Panel(_ONE_COLUMN + _JOINT, _SLOPES, _SLOPE_SHARES)
 
 
 def columnwise() -> Panel:
     """The part of `auto` that looks at one column at a time. Cheaper, and blind to how columns go together."""
-    return _panel(_ONE_COLUMN)
-
-
-def _panel(shares: dict[Expert, float]) -> Panel:
-    return Panel(tuple(shares), tuple(shares.values()), tuple(_SLOPES), tuple(_SLOPES.values()))
+    return Panel(_ONE_COLUMN, _SLOPES, _SLOPE_SHARES)

@@ -1,17 +1,16 @@
-"""Experts with nothing to learn: a fixed feature of each column, or of each pair of columns."""
+"""Experts with nothing to learn, on one column at a time or on the sum over columns."""
 
 from collections.abc import Callable
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from betjax.foundations.component import PyTree, static
 from betjax.foundations.ranks import Ranked
-from betjax.parts.experts.base import Expert
+from betjax.parts.experts.base import Expert, Offer
 
 Feature = Callable[[Ranked], Array]
-"""Maps each column to one number of its own, with a spread near 1: `(2, n, d)`."""
+"""Maps each column to one number of its own: `(2, n, d)`."""
 
 
 def level(block: Ranked) -> Array:
@@ -19,83 +18,95 @@ def level(block: Ranked) -> Array:
     return block.normal
 
 
+def location(block: Ranked) -> Array:
+    """The normal score, turning into the score for a shift of a Cauchy column as both tails get heavy."""
+    heavy = jnp.clip((block.outlying - 0.005) / 0.025, 0, 1)
+    return (1 - heavy) * block.normal + heavy * 1.2 * jnp.sin(jnp.pi * block.rank)
+
+
 def spread(block: Ranked) -> Array:
-    """The squared normal score, centred."""
-    return (block.normal**2 - 1) / 2**0.5
+    """The squared normal score."""
+    return block.normal**2
+
+
+def concentration(block: Ranked) -> Array:
+    """Nearness to the median, which changes with the shape even if the variance does not."""
+    return 1.2 * jnp.cos(jnp.pi * block.rank)
+
+
+def skew(block: Ranked) -> Array:
+    """The third Hermite polynomial of the normal score."""
+    return (block.normal**3 - 3 * block.normal) / 2
 
 
 def upper_tail(block: Ranked) -> Array:
-    """A ramp over the top few per cent."""
-    return 4 * jnp.clip(block.normal - 1.3, 0, 1)
+    """How far beyond the bulk a high value lies. Ranks cannot tell a far outlier from a near one."""
+    return 6 * jnp.clip(block.standard - 2.3, 0, 1.2)
 
 
 def lower_tail(block: Ranked) -> Array:
-    """A ramp over the bottom few per cent."""
-    return upper_tail(block._replace(normal=-block.normal))
+    """The same for a low value."""
+    return upper_tail(block._replace(standard=-block.standard))
 
 
-def middle(block: Ranked) -> Array:
-    """A shift of the middle against the tails: skew, or the shift of a heavy-tailed column."""
-    return 2**0.5 * jnp.sin(jnp.pi * block.rank)
+def either_tail(block: Ranked) -> Array:
+    """The same for both."""
+    return upper_tail(block._replace(standard=abs(block.standard)))
 
 
-def differences(feature: Feature, block: Ranked) -> Array:
+def _differences(feature: Feature, block: Ranked) -> Array:
     """The feature of x less that of y; 0 where either is missing, so that it speaks of values alone."""
     return jnp.where(block.missing.any(axis=0), 0, jnp.subtract(*feature(block)))
 
 
-class EachColumn(Expert):
-    """One gap for each column, which depends on that column alone.
+class Marginal(Expert):
+    """An expert with one gap for each column that depends on that column alone, and so is evidence about it.
 
     Attributes:
-        feature: What is compared.
-        kind: The name under which the evidence is reported.
+        kind: The name under which that evidence is reported.
+        share: Its share of the wealth.
+    """
+
+    kind: str
+    share: float | Array
+
+    def offers(self, width: int) -> tuple[Offer, ...]:
+        return (Offer(width, self.share),)
+
+
+class EachColumn(Marginal):
+    """Compares a feature of each column.
+
+    Attributes:
+        feature: What is compared. A typical difference should be 1 or 2.
+        busy: Above 0, the share goes to the columns where the feature moves most. See `Offer`.
     """
 
     feature: Feature = static()
-    kind: str
+    busy: float = static(default=0.0)
 
-    def count(self, width: int) -> int:
-        return width
+    def offers(self, width: int) -> tuple[Offer, ...]:
+        return (Offer(width, self.share, busy=self.busy),)
 
-    def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, Array]:
-        return state, differences(self.feature, block)
-
-
-class Missingness(Expert):
-    """One gap for each column: is it missing in x, or in y?"""
-
-    @property
-    def kind(self) -> str:
-        """The name under which the evidence is reported."""
-        return "missingness"
-
-    def count(self, width: int) -> int:
-        return width
-
-    def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, Array]:
-        return state, 2 * jnp.subtract(*block.missing.astype(block.rank.dtype))
+    def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, tuple[Array, ...]]:
+        return state, (_differences(self.feature, block),)
 
 
-class ColumnPairs(Expert):
-    """The product of two columns' normal scores, which changes with their correlation.
+class Missingness(Marginal):
+    """Compares whether each column is missing."""
 
-    Attributes:
-        budget: Every pair of columns is watched while there are at most this many. In wider data each column
-            is paired with its nearest neighbours in the table, and always with two on each side.
-    """
+    def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, tuple[Array, ...]]:
+        return state, (2 * jnp.subtract(*block.missing.astype(block.rank.dtype)),)
 
-    budget: int = 2048
 
-    def pairs(self, width: int) -> np.ndarray:
-        """The watched pairs, `(count, 2)`."""
-        reach = max(2, self.budget // width)
-        first, lag = np.meshgrid(np.arange(width), np.arange(1, min(reach, width // 2) + 1))
-        return np.unique(np.sort(np.stack([first.ravel(), (first + lag).ravel() % width], axis=1)), axis=0)
+class AllColumns(Expert):
+    """Compares the sum of a feature over columns, which finds small changes that all go one way."""
 
-    def count(self, width: int) -> int:
-        return len(self.pairs(width))
+    share: float | Array
+    feature: Feature = static()
 
-    def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, Array]:
-        first, second = self.pairs(block.normal.shape[-1]).T
-        return state, jnp.subtract(*(block.normal[..., first] * block.normal[..., second]))
+    def offers(self, width: int) -> tuple[Offer, ...]:
+        return (Offer(1, self.share, rescaled=True),)
+
+    def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, tuple[Array, ...]]:
+        return state, (_differences(self.feature, block).sum(axis=1, keepdims=True),)

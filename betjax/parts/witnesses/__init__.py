@@ -3,6 +3,7 @@
 from betjax.parts.witnesses.base import Fixed, Witness
 from betjax.parts.witnesses.kernel import KernelMMD
 from betjax.parts.witnesses.mean import BoundedMean
+from betjax.parts.witnesses.neural import Neural
 from betjax.parts.witnesses.strategies import ERM, OGA, MeanEmbedding
 from betjax.parts.witnesses.threshold import KolmogorovSmirnov, ThresholdGrid
 
@@ -14,6 +15,7 @@ __all__ = [
     "KernelMMD",
     "KolmogorovSmirnov",
     "MeanEmbedding",
+    "Neural",
     "ThresholdGrid",
     "Witness",
 ]

@@ -1,0 +1,101 @@
+"""The blocked experts against slow, obviously right ones."""
+
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_allclose
+
+import betjax as bj
+from betjax import experts
+from betjax.foundations.ranks import RankWindow
+
+PAIRS = np.random.default_rng(0).normal(size=(2, 96, 3)) @ np.triu(np.ones((3, 3))) + np.array([0, 0.4])[:, None, None]
+
+
+def play(expert, pairs=PAIRS):
+    """The ranked pairs and the expert's gaps, joined over blocks."""
+
+    def advance(carry, rows):
+        window, state, seen = carry
+        window, block = window.update(rows)
+        state, gaps = expert.gaps(state, block, seen)
+        return (window, state, seen + 32), (block, gaps)
+
+    width = pairs.shape[-1]
+    start = RankWindow.empty(40, width, np.float32), expert.init(width, np.float32), jnp.int32(0)
+    played = jax.lax.scan(advance, start, pairs.reshape(2, -1, 32, width).swapaxes(0, 1))[1]
+    return jax.tree.map(lambda blocks: np.concatenate(np.asarray(blocks), axis=-2), played)
+
+
+@given(
+    arrays(np.float32, (2, 12, 1), elements=st.sampled_from([np.nan, -np.inf, -(2.0**-99), 0, 0, 1, 2, 1e9, np.inf]))
+)
+def test_ranks_are_midranks_in_a_sliding_window(pairs):
+    _, block = jax.jit(RankWindow.update)(RankWindow.empty(5, 1, np.float32), pairs)
+    for side, t in np.ndindex(2, 12):
+        recent, value = pairs[:, max(0, t - 4) : t + 1].ravel(), pairs[side, t, 0]
+        expected = ((recent < value).sum() - (recent > value).sum()) / max(1, (~np.isnan(recent)).sum())
+        assert_allclose(block.rank[side, t, 0], expected, atol=1e-6)
+    assert not any(np.isnan(leaf).any() for leaf in block)
+
+
+def test_regression_matches_a_fresh_solve_at_every_pair():
+    block, (predictions, residuals, radii) = play(experts.Regression(1, 1, 1, ridge=2))
+    strength = 2 * (3 + (block.unit > 0).sum(axis=1, keepdims=True))
+    points = block.normal / np.sqrt(strength)
+    differences = points[0] - points[1]
+    for t in range(96):
+        covariance = np.linalg.inv(np.eye(3) + differences[:t].T @ differences[:t])
+        growth = strength[t, 0] + 2 * t
+        radius = [np.log1p(growth * point @ covariance @ point) for point in points[:, t]]
+        assert_allclose(predictions[t] / 1.7, 2 * differences[:t].sum(axis=0) @ covariance @ differences[t], atol=1e-4)
+        assert_allclose(residuals[t], growth * covariance @ differences[t], atol=2e-3)
+        assert_allclose(radii[t], radius[0] - radius[1], atol=1e-3)
+
+
+def test_mean_shift_matches_its_formula():
+    block, (gaps,) = play(experts.MeanShift(1, effect=0.5))
+    differences = block.normal[0] - block.normal[1]
+    past = [differences[:t] for t in range(96)]
+    coefficients = np.array([2 * rows.sum(axis=0) / ((rows**2).sum(axis=0) + 4 * 3 / 0.25) for rows in past])
+    assert_allclose(gaps[:, 0] / 1.7, (coefficients * differences).sum(axis=1), atol=1e-5)
+
+
+def test_neighbours_vote_among_the_remembered_points():
+    block, (gaps,) = play(experts.Neighbours((0.05,), (1,), blocks=2))
+    for t in range(32, 96):
+        start = t // 32 * 32
+        offsets = (PAIRS[:, None, t, None] - PAIRS[:, start - 32 : t]) / block.unit[start - 1]
+        near = np.exp(-(offsets**2).sum(axis=-1) / (2 * 0.05 * 2 * 3)).sum(axis=-1)
+        votes = (near[:, 0] - near[:, 1]) / (near.sum(axis=1) + 4)
+        assert_allclose(gaps[t, 0], 4 * (votes[0] - votes[1]), atol=1e-3)
+
+
+@pytest.mark.parametrize(("width", "budget", "count"), [(1, 99, 0), (2, 99, 1), (6, 99, 15), (9, 12, 18)])
+def test_column_pairs_are_the_ones_named(width, budget, count):
+    expert = experts.ColumnPairs(1, 1, 1, 1, budget=budget)
+    block, (products, *_) = play(expert, np.random.default_rng(0).normal(size=(2, 32, width)))
+    named = expert.pairs(width)
+    assert len({*map(tuple, named)} & {*itertools.combinations(range(width), 2)}) == len(named) == count
+    assert_allclose(products, np.subtract(*block.normal[..., named].prod(axis=-1)), atol=1e-5)
+
+
+def test_a_panel_is_the_mean_of_its_gamblers_wealths():
+    expert = experts.EachColumn("level", 1, experts.columns.level)
+    panel = bj.Panel((expert,), slopes=(0.3, 1.0, 1e-9), slope_shares=(3, 1, 4), reserve=0.2, window=40)
+    _, (gaps,) = play(expert)
+    opening = np.array([3, 1, 4, 3, 1, 4])[:, None] / 16
+    stakes, reserve, expected = 0.8 * opening * np.ones(3), 0.2, []
+    for t, gap in enumerate(gaps):
+        stakes = stakes * (1 + 0.98 * np.tanh(np.array([0.3, 1, 0, -0.3, -1, 0])[:, None] * gap / 2))
+        expected.append(stakes.sum(axis=0).mean() + reserve)
+        if t % 32 == 31:
+            released = reserve / ((t // 32 + 8) * (1 + np.log1p(t // 32 / 8)))
+            stakes, reserve = stakes + released * opening, reserve - released
+    assert_allclose(np.exp(bj.run(panel, *PAIRS).log_wealth), expected, rtol=1e-4)
