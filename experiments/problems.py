@@ -112,7 +112,9 @@ def _bent(rows: Array) -> Array:
     return rows.at[:, 1].set(0.9 * rows[:, 1] + 0.31 * (rows[:, 0] ** 2 - 1))
 
 
-def _mostly_zero(rates: np.ndarray) -> Draw:
+def mostly_zero(rates: np.ndarray) -> Draw:
+    """Columns that are 0, except for lognormal values at these rates."""
+
     def draw(key: Array, n: int) -> Array:
         coin, size = random.split(key)
         return random.bernoulli(coin, rates, (n, len(rates))) * random.lognormal(size, shape=(n, len(rates)))
@@ -143,7 +145,7 @@ TUNING: dict[str, Source] = {
     "weakly correlated": against(normal(10), normal(10, _equicorrelated(10, 0.15))),
     "loosened": against(normal(5, _equicorrelated(5, 0.9)), normal(5, _equicorrelated(5, 0.85))),
     "bent": changed(normal(5), _bent),
-    "rare events": against(_mostly_zero(np.full(10, 0.03)), _mostly_zero(_on_first(10, 0.12, rest=0.03))),
+    "rare events": against(mostly_zero(np.full(10, 0.03)), mostly_zero(_on_first(10, 0.12, rest=0.03))),
     "new cluster": against(normal(10), mixture(normal(10), around(1.2 * _CLUSTERS[:1], 0.4), 0.08)),
     "wobbly ring": against(_ring(0), _ring(0.1)),
     "cancer mix": reweighted("breast_cancer", lambda benign: 2.5 - 1.5 * benign),

@@ -44,7 +44,7 @@ def kernel_mmd(
         "standardised": (
             witnesses.MeanEmbedding(),
             payoffs.Standardised(payoffs.Sigmoid(slope=0.5)),
-            bettors.AGRAPA(prior_variance=4.0, max_bet=0.95, prior_gain=1.0),
+            bettors.AGRAPA(prior_variance=16.0, max_bet=0.95, prior_gain=6.0),
         ),
         "rescaled": (witnesses.MeanEmbedding(), payoffs.RunningMax(), bettors.ONS()),
         "erm": (witnesses.ERM(), payoffs.Linear(), bettors.ONS()),

@@ -33,9 +33,7 @@ def play(expert, pairs=PAIRS):
     return jax.tree.map(lambda blocks: np.concatenate(np.asarray(blocks), axis=-2), played)
 
 
-@given(
-    arrays(np.float32, (2, 12, 1), elements=st.sampled_from([np.nan, -np.inf, -(2.0**-99), 0, 0, 1, 2, 1e9, np.inf]))
-)
+@given(arrays(np.float32, (2, 12, 1), elements=st.sampled_from([np.nan, -np.inf, 2.0**-99, 0, 0, 1, 2, 1e9, np.inf])))
 def test_ranks_are_midranks_in_a_sliding_window(pairs):
     _, block = jax.jit(RankWindow.update)(RankWindow.empty(5, 1, np.float32), pairs)
     for side, t in np.ndindex(2, 12):

@@ -21,7 +21,7 @@ class Tally(NamedTuple):
         """The state before any pair."""
         return cls(jnp.zeros((2, count), dtype))
 
-    def predict(self, differences: Array, effect: float) -> tuple["Tally", Array]:
+    def predict(self, differences: Array, effect: float | Array) -> tuple["Tally", Array]:
         """The log-odds `(n, 1)` for each row from the rows before it, expecting coefficients of length `effect`."""
         rows = len(differences)
         running = self.sums[:, None] + matmul(
