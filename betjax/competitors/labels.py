@@ -48,7 +48,7 @@ class LabelPrediction(BettingTest):
     """
 
     predictor: Predictor
-    capacity: int = 8192
+    capacity: int
     paired: bool = False
 
     def validate(self) -> None:

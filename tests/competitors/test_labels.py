@@ -137,6 +137,6 @@ def test_points_are_taken_in_order_once_each_and_never_early(paired):
 
 def test_wealth_at_each_pair_averages_one_over_the_coins():
     """Tossing again before stopping, or feeding both points of a pair, would let the recorder profit."""
-    test, rows = LabelPrediction(Recorder()), jnp.zeros(3)
+    test, rows = LabelPrediction(Recorder(), 3), jnp.zeros(3)
     wealths = np.exp(jax.vmap(lambda key: bj.run(test, rows, rows, key=key).log_wealth)(jax.random.split(KEY, 8000)))
     assert np.all(abs(wealths.mean(axis=0) - 1) < 4 * wealths.std(axis=0) / math.sqrt(8000))
