@@ -1,5 +1,6 @@
 """Tests and records as JSON and back. Only what is on a fixed list is ever built; the rest is fingerprinted."""
 
+import copy
 import dataclasses
 import functools
 import inspect
@@ -16,7 +17,6 @@ from betjax.foundations.component import Component
 from betjax.host.archive import Arrays, add_array
 
 _OWN_LAYERS = tuple(f"betjax.{layer}." for layer in ("foundations", "parts", "drivers", "recipes", "competitors"))
-_CLOSURE_DEPTH = 6
 
 
 class NeedsTest(Exception):
@@ -97,10 +97,12 @@ class Codec:
     def _fingerprint(self, value: Any) -> Any:
         if isinstance(value, Component):
             return self._encode_fields(value)
-        return [self.encode(setting) for setting in _settings(value, _CLOSURE_DEPTH)]
+        hasher = copy.copy(self)
+        hasher.arrays = {}  # the user's arrays are named by their hashes, but not stored
+        return sorted({str(hasher.encode(setting)) for setting in _settings(value, {})})
 
 
-def _settings(value: Any, depth: int) -> Iterator[Any]:
+def _settings(value: Any, visited: dict[int, Any]) -> Iterator[Any]:
     """The numbers and arrays that a user's function or pytree carries, such as a schedule's length."""
     if isinstance(value, int | float | np.ndarray | jax.Array):
         if not isinstance(value, np.ndarray) or value.dtype.kind in "biuf":
@@ -113,9 +115,11 @@ def _settings(value: Any, depth: int) -> Iterator[Any]:
         cells = inspect.getclosurevars(value).nonlocals.values()
         inner = [cell for cell in cells if not isinstance(cell, list | dict)]
     else:
-        inner = [leaf for leaf in jax.tree.leaves(value) if leaf is not value]
-    for item in inner if depth else ():
-        yield from _settings(item, depth - 1)
+        inner = jax.tree.leaves(value)
+    visited[id(value)] = value
+    for item in inner:
+        if id(item) not in visited:
+            yield from _settings(item, visited)
 
 
 def _field_names(cls: Any) -> tuple[str, ...]:

@@ -66,10 +66,7 @@ class Comparison(NamedTuple):
 
     def aligned(self, tables: Pair) -> tuple[Schema, Pair]:
         """The schema in the light of a batch, and the batch's columns in its order."""
-        if self.reading:
-            schema = self.reading.schema
-        else:
-            schema = Schema.of(tables, self.options, sort=_is_default(self.test))
+        schema = self.reading.schema if self.reading else Schema.of(tables, self.options, _is_default(self.test))
         tables = schema.align(tables[0], self.options), schema.align(tables[1], self.options)
         return schema.typed(tables, self.options), tables
 

@@ -10,7 +10,7 @@ from betjax.host import values
 from betjax.host.categories import STREAM_SLOTS, Category, Labels, Tally, tallied
 from betjax.host.moments import Moments
 from betjax.host.numeric import Rows, Scaling, first_violation, match_precision, read_numbers
-from betjax.host.schema import Pair, Schema
+from betjax.host.schema import MAX_COLUMNS, Pair, Schema
 from betjax.host.tables import Table
 
 _CELLS_AT_ONCE = 1 << 17
@@ -41,6 +41,8 @@ class Encoder(NamedTuple):
         widths = [categories[at].width if at in categories else 1 for at in range(len(schema.names))]
         # Rounded up, so that one more label seldom means one more compilation.
         width = sum(widths) + (-sum(widths) % _WIDTH_STEP if categories else 0)
+        if width > MAX_COLUMNS:
+            raise ValueError(f"with their labels, the columns come to {width:,}; betjax takes at most {MAX_COLUMNS:,}")
         numeric = tuple(position for position in range(len(widths)) if position not in categories)
         starts, tallies = np.cumsum([0, *widths[:-1]]), dict.fromkeys(categories, Tally())
         return cls(

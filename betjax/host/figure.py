@@ -23,11 +23,12 @@ _DECADE = math.log(10)
 
 
 def draw(comparison: Comparison, report: Report, times: np.ndarray, log_wealth: np.ndarray) -> "Figure":
-    """Two panels under the verdict. It needs no display, and pyplot does not keep it alive."""
+    """Two panels under the verdict."""
     from matplotlib import pyplot
 
     figure, (left, right) = pyplot.subplots(1, 2, figsize=(11, 4.2), layout="constrained", width_ratios=(5, 4))
-    pyplot.close(figure)
+    if "inline" in pyplot.get_backend():
+        pyplot.close(figure)  # else a notebook would show it twice
     figure.suptitle(textwrap.fill(wording.verdict(comparison), 110), **LITERAL)
     step = len(times) // _POINTS_DRAWN + 1
     _draw_wealth(left, comparison, np.r_[0, times[::-step][::-1]], np.r_[0, log_wealth[::-step][::-1]])

@@ -60,7 +60,7 @@ class Monitor:
         Rows are paired within the batch, and the larger side's surplus is counted as unused. A number, or a dict
         of values, is one row. A batch that starts as a recent one did has the rows given before left out.
         """
-        tables = as_table(x, "x"), as_table(y, "y")
+        tables = as_table([] if x is None else x, "x"), as_table([] if y is None else y, "y")
         if tables[0].rows or tables[1].rows:
             _require_both(tables)
             self._comparison = self._advanced(tables)
@@ -115,9 +115,10 @@ def _report_repeats(tables: Pair, old_x: int, old_y: int) -> None:
     """Old rows can be left out if both samples have them, and either both or neither have new ones too."""
     novelty = [(table.rows > old) + (not old) for table, old in zip(tables, (old_x, old_y), strict=True)]
     if novelty[0] != novelty[1]:
+        side = "x" if novelty[0] < novelty[1] else "y"
         raise ValueError(
-            f"{'x' if novelty[0] < novelty[1] else 'y'} repeats rows of an earlier batch, and betting on a row twice raises "
-            "false alarms. Give each batch its own part of a reference sample, and stop when that runs out"
+            f"{side} repeats rows of an earlier batch, and betting on a row twice raises false alarms. "
+            "Give each batch its own part of a reference sample, and stop when that runs out"
         )
     message = f"the first {old_x:,} rows of x and {old_y:,} of y were given in an earlier batch, so they are left out"
     warnings.warn(message, stacklevel=4)

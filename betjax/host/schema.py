@@ -11,7 +11,7 @@ from betjax.host import values
 from betjax.host.options import Options
 from betjax.host.tables import Shape, Table
 
-MAX_COLUMNS = 200_000
+MAX_COLUMNS = 32_768
 
 _KIND_OF = {"numbers": "number", "text": "category", "dates": "date", values.ZONED: "date", "durations": "duration"}
 

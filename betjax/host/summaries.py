@@ -10,6 +10,8 @@ from betjax.host.values import spell_seconds
 
 _LABELS_SHOWN = 3
 _LABEL_LENGTH = 24
+_MANY_LABELS = 30
+_DAY = 86400
 
 
 class Summaries:
@@ -57,6 +59,8 @@ class Summaries:
 
     def _labels(self, tally: Tally) -> list[list[str]]:
         labels = sorted(filter(None, tally), key=lambda label: (-abs(tally[label][0] - tally[label][1]), label))
+        if len(labels) > _MANY_LABELS and max(max(tally[label]) for label in labels) <= 2:
+            return [["many labels, none common"]] * 2
         return [
             [f"{shorten(label, _LABEL_LENGTH)} {self._share(tally[label][side])}" for label in labels[:_LABELS_SHOWN]]
             for side in (0, 1)
@@ -65,9 +69,10 @@ class Summaries:
     def _numbers(self, position: int, kind: str) -> list[list[str]]:
         moments, at, unit = self._moments, self._index[position], self._kinds[position]
         means, sds = moments.mean[:, at].tolist(), moments.sd[:, at].tolist()
-        detail = max(min(filter(None, sds), default=0), 0) or abs(means[0] - means[1])
+        finest = min(filter(None, sds), default=0) or abs(means[0] - means[1])
         sides: list[list[str]] = [[], []]
         for side, parts in enumerate(sides):
+            detail = max(finest, sds[side] / 100)
             if moments.finite[side, at]:
                 parts.append(f"mean {_spell(means[side], unit, detail)}")
                 parts.append(f"sd {_spell(sds[side], 'number' if unit == 'number' else 'duration', sds[side])}")
@@ -96,9 +101,11 @@ def _spell(value: float, kind: str, detail: float) -> str:
     if not math.isfinite(value + detail):
         return f"{value:.3g}"
     decimals = 2 - math.floor(math.log10(detail)) if detail else 6
+    if kind == "duration" and abs(value) > 2 * _DAY:
+        return f"{_spell(value / _DAY, 'number', detail / _DAY)} days"
     if kind != "number":
-        if kind == "date" and detail > 30 * 86400:
-            return spell_seconds(value // 86400 * 86400, kind)
-        return spell_seconds(round(value, max(decimals, 0)), kind)
+        return spell_seconds(
+            value // _DAY * _DAY if kind == "date" and detail > 30 * _DAY else round(value, max(decimals, 0)), kind
+        )
     digits = min(max(math.floor(math.log10(abs(value))) + 1 + decimals, 2), 17) if value else 1
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 and decimals <= 0 else f"{value:,.{digits}g}"

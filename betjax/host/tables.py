@@ -119,9 +119,10 @@ def _stacked(rows: Any, where: str) -> np.ndarray:
 def _from_mapping(data: Mapping[Any, Any], side: str) -> Table:
     names = [plain_name(name) for name in data]
     if not any(map(_is_collection, data.values())):
-        row = _stacked(list(data.values()), side)
-        exact = row.dtype.kind in "biuf"
-        return Table(side, min(len(names), 1), names, (row if exact else np.array([*data.values()], object))[:, None])
+        cells = [np.asarray(cell)[()] if isinstance(cell, np.ndarray | jax.Array) else cell for cell in data.values()]
+        row = _stacked(cells, side)
+        row = row if row.dtype.kind in "biuf" else np.array(cells, object)
+        return Table(side, min(len(names), 1), names, row[:, None])
     columns = [_column(values, f"column {name!r} of {side}") for name, values in data.items()]
     if len({len(column) for column in columns}) > 1:
         lengths = ", ".join(f"{name!r} has {len(column)}" for name, column in zip(names, columns, strict=True))

@@ -2,20 +2,23 @@
 
 import datetime
 import decimal
+import enum
 import functools
 import numbers
 import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-_BY_DTYPE = dict.fromkeys("biuf", "numbers") | dict.fromkeys("UST", "text") | {"M": "dates", "m": "durations"}
+_BY_DTYPE = {"f": "numbers", "M": "dates", "m": "durations"}
 _BY_CLASS: tuple[tuple[Any, str], ...] = (
     (datetime.timedelta | np.timedelta64 | datetime.time, "durations"),
     (numbers.Real | decimal.Decimal | np.bool_, "numbers"),
     (datetime.date | np.datetime64, "dates"),
     (numbers.Complex, "complex numbers"),
-    (list | dict | set | np.ndarray | bytearray, "collections"),
+    (str | bytes | enum.Enum, "text"),
+    (Collection, "collections"),
 )
 _WHOLE_DECIMAL = re.compile(r"(-?\d+)\.0+")
 _EPOCH = datetime.datetime(1970, 1, 1)
@@ -30,7 +33,7 @@ def is_missing(value: Any) -> bool:
         return not value
     if value is None or type(value).__name__ in ("NAType", "MaskedConstant"):
         return True
-    return not isinstance(value, np.ndarray) and bool(value != value)
+    return not isinstance(value, Collection) and bool(value != value)
 
 
 def is_categorical(column: Any) -> bool:
@@ -44,14 +47,12 @@ def contents(column: Any) -> dict[str, Any]:
         return contents(np.asarray(column.categories, object))
     if isinstance(column, np.ndarray) and column.dtype.kind in "biu":
         return {"numbers": column[0]}
-    if hasattr(column, "isna"):
-        present = ~np.asarray(column.isna())
-        if column.dtype.kind in "biufMm":
-            return contents(np.array([column[int(present.argmax())]], object))
+    if hasattr(column, "isna") and column.dtype.kind in "biufMm":
+        return _examples([column[int(np.argmin(np.asarray(column.isna())))]])
     found: dict[str, Any] = {}
     for start in range(0, len(column), _SLICE):
         cells = column[start : start + _SLICE]
-        if isinstance(cells, np.ndarray) and cells.dtype.kind in "fMm":
+        if isinstance(cells, np.ndarray) and cells.dtype.kind in _BY_DTYPE:
             if (present := cells[cells == cells]).size:
                 return {_BY_DTYPE[cells.dtype.kind]: present[0]}
         else:
@@ -74,7 +75,9 @@ def _examples(cells: list[Any]) -> dict[str, Any]:
 def _sort_of(cls: type) -> str:
     if cls.__name__ == "Period":
         return "dates"
-    return next((sort for base, sort in _BY_CLASS if issubclass(cls, base)), "text")
+    # Any other object is labelled by how it prints, unless that is just its address.
+    prints = any(getattr(cls, method) is not getattr(object, method) for method in ("__repr__", "__str__"))
+    return next((sort for base, sort in _BY_CLASS if issubclass(cls, base)), "text" if prints else "objects")
 
 
 def is_numeral(text: Any) -> bool:
@@ -178,6 +181,8 @@ def label(cell: Any) -> str | None:
 
 def as_labels(cells: Any) -> list[str | None]:
     """The label of each cell."""
+    if cells.dtype.kind == "f" and cells.dtype.itemsize < 8:  # by their shortest spelling, so that 0.1 stays 0.1
+        cells = as_numbers(cells)[0].astype(f"f{cells.dtype.itemsize}").astype(str).astype(float)
     listed = list(cells) if cells.dtype.kind in "Mm" else np.asarray(cells.astype(object)).tolist()
     labels = {cell: label(cell) for cell in set(listed)}
     return [labels[cell] for cell in listed]

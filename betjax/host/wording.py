@@ -84,14 +84,11 @@ def notes(comparison: Comparison) -> list[str]:
     if reading is None:
         return []
     if alike := _alike_neighbours(reading):
+        sorting = "the rows were merely sorted" if comparison.batches == 1 else "each batch was merely sorted by itself"
+        advice = f"That is harmless if {sorting}." if comparison.options.shuffle else "Sorted rows need shuffle=True."
         found.append(
-            f"Neighbouring rows are strongly alike in {_names(alike)}. "
-            + (
-                "That is harmless if the rows were merely sorted. "
-                if comparison.options.shuffle
-                else "Sorted rows need shuffle=True. "
-            )
-            + "In a time series the rows are not independent, and there is no guarantee against false alarms."
+            f"Neighbouring rows are strongly alike in {_names(alike)}. {advice} "
+            "In a time series the rows are not independent, and there is no guarantee against false alarms."
         )
     summaries, names = Summaries(reading, comparison.history.pairs), reading.schema.names
     if empty := [name for position, name in enumerate(names) if summaries.is_empty(position)]:
