@@ -56,7 +56,7 @@ def neural(
     )
     if standardise is None:
         standardise = not isinstance(network, networks.Custom)
-    bettor = bettor or bettors.AGRAPA(prior_variance=8.0, max_bet=LARGEST_BET, prior_gain=8.0)
+    bettor = bettor or bettors.AGRAPA(prior_variance=32.0, max_bet=LARGEST_BET, prior_gain=32.0)
     return Game(Neural(network, sigmoid, trainer, standardise, weights), sigmoid, bettor)
 
 

@@ -12,10 +12,10 @@ from betjax.parts.payoffs import Sigmoid
 
 LARGEST_BET = 0.99
 
-_SLOPES = np.array([0.0, 0.03, 0.1, 0.2, 0.4, 1.0])
+_SLOPES = np.array([0.0, 0.04, 0.1, 0.16, 0.27, 0.55])
 _MEMORY = 32
 _SMALLEST_SPREAD = 1e-3
-_REFILL = 0.2
+_REFILL = 0.3
 
 
 class Trust(NamedTuple):
