@@ -104,10 +104,10 @@ class Codec:
 
 def _settings(value: Any, visited: dict[int, Any]) -> Iterator[Any]:
     """The numbers and arrays that a user's function or pytree carries, such as a schedule's length."""
-    if isinstance(value, int | float | np.ndarray | jax.Array):
-        if not isinstance(value, np.ndarray) or value.dtype.kind in "biuf":
-            yield value
-        return
+    if isinstance(value, int | float):
+        yield float(value)  # some of optax's schedules turn their own settings into floats when first called
+    if isinstance(value, jax.Array) or (isinstance(value, np.ndarray) and value.dtype.kind in "biuf"):
+        yield value
     if isinstance(value, functools.partial):
         inner = [value.func, *value.args, *value.keywords.values()]
     elif inspect.isfunction(value):
