@@ -15,7 +15,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(VENV)/.experiments
+bench: $(VENV)/.bench
 	$(BIN)/python -m experiments.speed
 
 $(BIN)/python:

@@ -126,6 +126,14 @@ def _one_hot(chances: np.ndarray) -> Draw:
     return lambda key, n: jax.nn.one_hot(random.choice(key, len(chances), (n,), p=chances), len(chances))
 
 
+def _wild(width: int) -> Draw:
+    return lambda key, n: random.lognormal(key, 2.0, (n, width))
+
+
+def _codes(favoured: np.ndarray) -> Draw:
+    return first_column(lambda key, n: random.choice(key, len(favoured), (n,), p=1.0 + 4 * favoured), 6)
+
+
 def _heavy(width: int) -> Draw:
     return lambda key, n: random.normal(key, (n, width)) / abs(random.normal(random.fold_in(key, 1), (n, 1)))
 
@@ -152,6 +160,11 @@ TUNING: dict[str, Source] = {
     "other factors": against(
         normal(10, np.eye(10) + _factors(10, 8, 5) / 2), normal(10, np.eye(10) + _factors(10, 8, 6) / 2)
     ),
+    "all 20 nudged": changed(normal(20), lambda x: x + 0.1),
+    "one of 8 collinear": changed(normal(8, _equicorrelated(8, 0.8)), lambda x: x + _on_first(8, 0.22)),
+    "one pair of 16": changed(normal(16), lambda x: x.at[:, 9].set(0.8 * x[:, 9] + 0.6 * x[:, 2])),
+    "wild rows": against(columns(random.lognormal, 12), mixture(columns(random.lognormal, 12), _wild(12), 0.15)),
+    "shuffled codes": against(_codes(np.arange(80) % 2), _codes(np.arange(80) // 2 % 2)),
     "dropouts": against(normal(4), mixture(normal(4), around(_on_first(4, -5)[None], 1.0), 0.05)),
 }
 

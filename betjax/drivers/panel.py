@@ -85,6 +85,7 @@ class Panel(BettingTest):
         window, block = state.window.update(pairs)
         played = [expert.gaps(own, block, seen) for expert, own in zip(self.experts, state.experts, strict=True)]
         gaps = jnp.concatenate([gaps for _, families in played for gaps in families], axis=1).astype(dtype)
+        gaps *= block.sign[:, None]
         squares, mean_squares = _mean_squares(state.squares, gaps, seen)
         rescaled = _each_gap(offers, [offer.rescaled for offer in offers])
         gaps = jnp.where(rescaled, safe_divide(gaps, safe_sqrt(mean_squares / 2)), gaps)

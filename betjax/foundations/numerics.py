@@ -41,6 +41,23 @@ def blank_rows(rows: PyTree, blank: Array) -> PyTree:
     return jax.tree.map(lambda leaf: jnp.where(blank, jnp.zeros((), leaf.dtype), leaf.T).T, rows)
 
 
+def in_order(xs: PyTree, ys: PyTree) -> tuple[PyTree, PyTree, Array]:
+    """Each pair in dictionary order, and a sign: 1 if x came first, -1 if y did, 0 for a tie. NaN comes last.
+
+    A gap worked out on the ordered pair and then signed is odd exactly. Otherwise fused rounding can leave a
+    residue that favours one order, and rescaling can blow that up into an unfair bet.
+    """
+    x, y = flatten_rows(xs), flatten_rows(ys)
+    columns = jnp.arange(x.shape[1])
+    below, above = (
+        jnp.min(jnp.where((a < b) | (jnp.isnan(b) & ~jnp.isnan(a)), columns, len(columns)), axis=1)
+        for a, b in ((x, y), (y, x))
+    )
+    signs = jnp.sign(above - below).astype(x.dtype)
+    first, second = jax.tree.map(lambda kept, swapped: jnp.where(signs > 0, kept.T, swapped.T).T, (xs, ys), (ys, xs))
+    return first, second, signs
+
+
 def cast_like(tree: PyTree, model: PyTree) -> PyTree:
     """Give a new state the old one's dtypes, which 64-bit settings would otherwise widen."""
 

@@ -7,21 +7,27 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from betjax.foundations.numerics import matmul, safe_divide
+from betjax.foundations.numerics import in_order, matmul, safe_divide
 
 _MEAN_LOG_GAUSSIAN_STEP = -0.2886  # E log|a - b| for independent standard normals
 _PRIOR_ORDINARY_VALUES = 32
+_PRIOR_COPIES = 2
+_ROWS_AT_ONCE = 4
 
 
 class Ranked(NamedTuple):
-    """A block of pairs in unit-free forms, each `(2, n, d)` with x first. Swapping a pair swaps its two entries."""
+    """A block of pairs in unit-free forms, each `(2, n, d)`. Only `sign` tells which row of a pair was x."""
 
+    sign: Array
+    """`(n,)`: 1 if x is the pair's first row, -1 if it is the second, 0 if the rows are equal."""
     rank: Array
     """The midrank among the recent values of both streams, in (-1, 1). 0 if missing."""
     normal: Array
     """The same as a normal score."""
     standard: Array
     """`(value - centre) / unit`, or 0 while there is no unit."""
+    lean: Array
+    """Among earlier copies of this very value, the share from x less the share from y, shrunk towards 0."""
     missing: Array
     value: Array
     """The raw value; `centre` where that is missing."""
@@ -54,9 +60,11 @@ class RankWindow(NamedTuple):
         limit = float(jnp.finfo(pairs.dtype).max) ** 0.45
         pairs = jnp.clip(pairs, -limit, limit)
         values = jnp.concatenate([self.values, pairs], axis=1)
-        recent = _band(size, window, 0, pairs.dtype)
-        observed = matmul(recent, jnp.sum(~jnp.isnan(values), axis=0, dtype=pairs.dtype))
-        rank = safe_divide(_leads(pairs, values, recent), observed)
+        *ordered, sign = in_order(*pairs)
+        pairs = jnp.stack(ordered)
+        observed = matmul(_band(size, window, 0, pairs.dtype), jnp.sum(~jnp.isnan(values), axis=0, dtype=pairs.dtype))
+        leads, from_x, from_y = _compare(pairs, values)
+        rank, lean = safe_divide(leads, observed), (from_x - from_y) / (from_x + from_y + _PRIOR_COPIES)
 
         missing = jnp.isnan(pairs)
         middle = (abs(rank) < 0.5) & ~missing
@@ -71,7 +79,8 @@ class RankWindow(NamedTuple):
         standard = safe_divide(value - centre, unit)
         tails, beyond = _sum_earlier(self.tails, (standard > 3, standard < -3))
         outlying = beyond.min(axis=0) / (observed + _PRIOR_ORDINARY_VALUES)
-        ranked = Ranked(rank, 2**0.5 * jax.lax.erf_inv(rank), standard, missing, value, centre, unit, outlying)
+        normal = 2**0.5 * jax.lax.erf_inv(rank)
+        ranked = Ranked(sign, rank, normal, standard, lean, missing, value, centre, unit, outlying)
         return RankWindow(values[:, size:], bulk, tails), ranked
 
 
@@ -89,8 +98,29 @@ def _sum_earlier(past: Array, terms: tuple[Array, ...]) -> tuple[Array, Array]:
     return joined[len(fresh) :], sums.reshape(fresh.shape).swapaxes(0, 1)
 
 
-def _leads(pairs: Array, values: Array, recent: np.ndarray) -> Array:
-    """For each entry of `pairs`, how many recent values of its column are below it, less how many are above."""
-    new, old = pairs.transpose(2, 0, 1)[..., None, None], values.transpose(2, 0, 1)[:, None, None]
-    lead = jnp.sum(jnp.where(new > old, recent[:, None], jnp.where(new < old, -recent[:, None], 0)), axis=(3, 4))
-    return lead.transpose(1, 2, 0)
+def _compare(pairs: Array, values: Array) -> tuple[Array, Array, Array]:
+    """For each entry: the recent values below it less those above, and its earlier copies in x and in y."""
+    _, size, width = pairs.shape
+    window, padding = values.shape[1] - size, -values.shape[1] % _ROWS_AT_ONCE
+    bands = np.stack([np.tile(_band(size, window, lag, pairs.dtype).T, 2) for lag in (0, 1)], axis=1)
+    new = pairs.reshape(2 * size, width).T
+    packing = window + 1  # the two counts of copies share one number
+
+    # A few rows at a time: comparing with the whole window at once is five times slower.
+    def add_rows(totals: tuple[Array, Array], rows: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
+        leads, copies = totals
+        for pair, (recent, earlier) in zip(*rows, strict=True):
+            x, y = pair[:, :, None]
+            for old, unit in ((x, 1), (y, packing)):
+                leads += jnp.where(new > old, recent, jnp.where(new < old, -recent, 0))
+                copies += jnp.where(new == old, unit * earlier, 0)
+        return (leads, copies), None
+
+    rows = jax.tree.map(
+        lambda rows: jnp.pad(rows, ((0, padding), (0, 0), (0, 0))).reshape(-1, _ROWS_AT_ONCE, *rows.shape[1:]),
+        (values.swapaxes(0, 1), bands),
+    )
+    totals, _ = jax.lax.scan(add_rows, (jnp.zeros_like(new),) * 2, rows)
+    leads, copies = (total.T.reshape(pairs.shape) for total in totals)
+    from_y = jnp.floor((copies + 0.5) / packing)
+    return leads, copies - packing * from_y, from_y

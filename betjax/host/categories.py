@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-MISSING, ORDER, FIRST_SLOT = range(3)
-"""A category's channels: whether it is missing, which label of the pair sorts later, then one for each slot."""
+MISSING, ORDER, CODE, FIRST_SLOT = range(4)
+"""A category's channels: whether it is missing; for labels without a slot of their own, which of the pair sorts
+later, and a hash by which a repeat is known; then one for each slot."""
 
-STREAM_SLOTS = 22
+STREAM_SLOTS = 20
 """A stream cannot know its labels in advance, so it keeps this many slots ready."""
 
-_MOST_SLOTS = 62
+_MOST_SLOTS = 60
+_CODES = 2**20
 _TALLIED = 256
 
 Labels = list[str | None]
@@ -64,6 +66,8 @@ class Category(NamedTuple):
                 (x > y) - (x < y) if x and y and (x in new or y in new) else 0 for x, y in zip(xs, ys, strict=True)
             ]
             out[..., ORDER] = np.outer([0.5, -0.5], later)
+            codes = {label: 1 + fingerprint(label) % _CODES for label in new}
+            out[..., CODE] = [[codes.get(label, 0) for label in labels] for labels in (xs, ys)]
         return self
 
     def _with_first_arrivals(self, xs: Labels, ys: Labels) -> "Category":

@@ -73,7 +73,9 @@ class Encoder(NamedTuple):
             if violation := first_violation(numbers, domain):
                 row, column, problem = violation
                 name = schema.names[self.numeric[column]]
-                raise ValueError(f"row {rows.start + row} of {table.side}, column {name!r}, holds {problem}")
+                raise ValueError(
+                    f"row {rows.start + row} of {table.side} (counting from 0), column {name!r}, holds {problem}"
+                )
 
     def encode(
         self, tables: Pair, rows: tuple[Rows, Rows], schema: Schema, domain: Domain, dtype: type

@@ -16,7 +16,7 @@ from betjax.host.summaries import Summaries
 _LARGEST_LOG = math.log(sys.float_info.max)
 _EVEN_CHANNELS = 8
 # A shift lets the bets on spread and tails win too, so the plainer account is preferred when it comes close.
-_PLAINNESS = {"level": 1.5, "missingness": 1.5, "spread": 1.2}
+_PLAINNESS = {"level": 2.0, "missingness": 1.5, "spread": 1.2}
 
 
 class Finding(NamedTuple):

@@ -70,7 +70,8 @@ def verdict(comparison: Comparison) -> str:
     """The outcome in one sentence."""
     history, subject = comparison.history, comparison.test.null
     pvalue = _probability(math.exp(-history.peak))
-    figures = f"p {pvalue if pvalue.startswith('<') else '= ' + pvalue}, alpha = {comparison.options.alpha:g}"
+    basis = f" from all {history.pairs:,}" if history.pairs > (history.stopping_time or math.inf) else ""
+    figures = f"p {pvalue if pvalue.startswith('<') else '= ' + pvalue}{basis}, alpha = {comparison.options.alpha:g}"
     if history.stopping_time is None:
         return (
             f"No difference{' in means' * (subject == 'means')} found in {_count(history.pairs, 'pair')} ({figures})."

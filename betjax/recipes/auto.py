@@ -15,15 +15,15 @@ from betjax.parts.experts import (
 _SLOPES = (1.4, 0.58, 0.3, 0.1, 0.03)
 _SLOPE_SHARES = (0.08, 0.62, 0.2, 0.06, 0.04)
 
-# Shares are relative. The tails and the nearest neighbours draw theirs only on data that keep them busy.
+# Shares are relative. Tails, repeats and neighbours draw theirs only on data that keep them busy.
 _ONE_COLUMN = (
-    EachColumn("level", 0.08, columns.level),
-    EachColumn("level", 0.16, columns.location),
+    EachColumn("level", 0.24, columns.location),
     EachColumn("spread", 0.05, columns.spread),
     EachColumn("skew", 0.03, columns.skew),
     EachColumn("spread", 0.025, columns.concentration),
     EachColumn("tails", 0.12, columns.upper_tail, busy=1.5),
     EachColumn("tails", 0.12, columns.lower_tail, busy=1.5),
+    EachColumn("category mix", 0.05, columns.repeats, busy=1.0),
     Missingness("missingness", 0.08),
 )
 _JOINT = (

@@ -73,6 +73,7 @@ def test_units_and_constant_columns_change_nothing_that_matters():
     ys[:, 0] += 0.5
     units = np.float32([1e-6, 1e9, 3, 0.1])
     assert_allclose(log_wealth(xs * units, ys * units), log_wealth(xs, ys), atol=0.01)
+    assert (log_wealth(xs, xs) == 0).all()
     assert (log_wealth(0 * xs + 7, 0 * ys + 7) == 0).all()
 
 

@@ -19,7 +19,7 @@ PAIRS = np.random.default_rng(0).normal(size=(2, 96, 3)) @ np.triu(np.ones((3, 3
 
 
 def play(expert, pairs=PAIRS):
-    """The ranked pairs and the expert's gaps, joined over blocks."""
+    """The ranked pairs, with x's normal scores first, and the expert's signed gaps, joined over blocks."""
 
     def advance(carry, rows):
         window, state, seen = carry
@@ -30,14 +30,18 @@ def play(expert, pairs=PAIRS):
     width = pairs.shape[-1]
     start = RankWindow.empty(40, width, np.float32), expert.init(width, np.float32), jnp.int32(0)
     played = jax.lax.scan(advance, start, pairs.reshape(2, -1, 32, width).swapaxes(0, 1))[1]
-    return jax.tree.map(lambda blocks: np.concatenate(np.asarray(blocks), axis=-2), played)
+    block, gaps = jax.tree.map(lambda blocks: np.concatenate(np.asarray(blocks), axis=max(-2, 1 - blocks.ndim)), played)
+    sign = block.sign[:, None]
+    return block._replace(normal=np.where(sign > 0, block.normal, block.normal[::-1])), [sign * gap for gap in gaps]
 
 
 @given(arrays(np.float32, (2, 12, 1), elements=st.sampled_from([np.nan, -np.inf, 2.0**-99, 0, 0, 1, 2, 1e9, np.inf])))
 def test_ranks_are_midranks_in_a_sliding_window(pairs):
     _, block = jax.jit(RankWindow.update)(RankWindow.empty(5, 1, np.float32), pairs)
     for side, t in np.ndindex(2, 12):
-        recent, value = pairs[:, max(0, t - 4) : t + 1].ravel(), pairs[side, t, 0]
+        recent, value = pairs[:, max(0, t - 4) : t + 1].ravel(), np.sort(pairs[:, t, 0])[side]
+        from_x, from_y = (pairs[:, max(0, t - 5) : t, 0] == value).sum(axis=1)
+        assert_allclose(block.lean[side, t, 0], (from_x - from_y) / (from_x + from_y + 2), atol=1e-6)
         expected = ((recent < value).sum() - (recent > value).sum()) / max(1, (~np.isnan(recent)).sum())
         assert_allclose(block.rank[side, t, 0], expected, atol=1e-6)
     assert not any(np.isnan(leaf).any() for leaf in block)

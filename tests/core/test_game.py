@@ -152,3 +152,9 @@ assert not {"pandas", "matplotlib", "tqdm"} & set(sys.modules)
 assert not jax._src.xla_bridge.backends_are_initialized()
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_rounding_cannot_be_blown_up_into_a_bet_on_equal_rows():
+    test = bj.Game(witnesses.Fixed(lambda point: 0.1 * point[0] * point[1]), payoffs.RunningMax())
+    rows = np.tile(np.float32([0.7, 1.3]), (80, 1))
+    assert (bj.run(test, rows, rows).log_wealth == 0).all()

@@ -30,7 +30,7 @@ class Offer(NamedTuple):
 
 
 class Expert(Component):
-    """Offers a `Panel` guesses, up to scale, at the log-odds that a pair came in the order given."""
+    """Offers a `Panel` guesses, up to scale, at the log-odds that a pair's first row is x."""
 
     def offers(self, width: int) -> tuple[Offer, ...]:
         """Its families of gaps, for observations of `width` columns."""
@@ -43,7 +43,7 @@ class Expert(Component):
     def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, tuple[Array, ...]]:
         """The next state, and an `(n, gaps)` array for each offer, for a block that follows `seen` pairs.
 
-        Swapping a pair must negate its gaps, and no gap may depend on a later pair. The block never crosses a
-        multiple of `BLOCK_SIZE`.
+        A gap is the score of a pair's first row less that of its second, and the panel gives it its sign. It must
+        not depend on that pair's `sign` or on any later pair. The block never crosses a multiple of `BLOCK_SIZE`.
         """
         raise NotImplementedError

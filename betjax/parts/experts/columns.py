@@ -39,6 +39,11 @@ def skew(block: Ranked) -> Array:
     return (block.normal**3 - 3 * block.normal) / 2
 
 
+def repeats(block: Ranked) -> Array:
+    """Which stream has had this very value more often, which sees codes that have no useful order."""
+    return 4 * block.lean
+
+
 def upper_tail(block: Ranked) -> Array:
     """How far beyond the bulk a high value lies. Ranks cannot tell a far outlier from a near one."""
     return 6 * jnp.clip(block.standard - 2.3, 0, 1.2)
@@ -55,7 +60,7 @@ def either_tail(block: Ranked) -> Array:
 
 
 def _differences(feature: Feature, block: Ranked) -> Array:
-    """The feature of x less that of y; 0 where either is missing, so that it speaks of values alone."""
+    """The first row's feature less the second's; 0 where either is missing, so that it speaks of values alone."""
     return jnp.where(block.missing.any(axis=0), 0, jnp.subtract(*feature(block)))
 
 

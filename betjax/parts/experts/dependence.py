@@ -52,7 +52,7 @@ class ColumnPairs(Expert):
         normal, squares = block.normal, 0.6 * (block.normal**2 - 1)
         products = _products(normal, normal, self.budget)
         bends = [_products(a, b, self.bend_budget) for a, b in ((squares, normal), (normal, squares))]
-        state, log_odds = state.predict(products, self.effect)
+        state, log_odds = state.predict(products, block.sign, self.effect)
         overall = products.sum(axis=1, keepdims=True)
         return state, (products, jnp.concatenate(bends, axis=1), overall, LOG_ODDS_TO_GAP * log_odds)
 
@@ -62,7 +62,7 @@ def _count(width: int, budget: int) -> int:
 
 
 def _products(first: Array, second: Array, budget: int) -> Array:
-    """x's product less y's, for neighbouring columns, then those that are two apart, and so on, cyclically."""
+    """The first row's product less the second's, for neighbouring columns, then those that are two apart, and so on, cyclically."""
     _, rows, width = first.shape
     count = _count(width, budget)
     doubled = jnp.concatenate([second, second], axis=-1)

@@ -49,7 +49,8 @@ class Neighbours(Expert):
         _, pairs, width = block.value.shape
         slots = np.arange(state.points.shape[1], dtype=np.int32)
         start = seen % len(slots)
-        points = jax.lax.dynamic_update_slice_in_dim(state.points, block.value, start, axis=1)
+        x_first = jnp.where(block.sign[:, None] > 0, block.value, block.value[::-1])
+        points = jax.lax.dynamic_update_slice_in_dim(state.points, x_first, start, axis=1)
         in_other_block = (slots // BLOCK_SIZE != start // BLOCK_SIZE) & (slots < seen)
         earlier = (in_other_block | (slots < start + slots[:pairs, None])).astype(points.dtype)
 

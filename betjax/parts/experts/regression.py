@@ -53,8 +53,9 @@ class Regression(Expert):
         _, pairs, width = block.normal.shape
         groups, size = state.mean.shape
         strength = self.ridge * (3 + jnp.sum(block.unit > 0, axis=1, keepdims=True, dtype=state.mean.dtype))
+        update = jax.vmap(_update, (0, 2, None))
         points = jnp.pad(block.normal / jnp.sqrt(strength), ((0, 0), (0, 0), (0, groups * size - width)))
-        state, predictions, residuals, radii = jax.vmap(_update, (0, 2))(state, points.reshape(2, pairs, groups, size))
+        state, predictions, residuals, radii = update(state, points.reshape(2, pairs, groups, size), block.sign)
 
         relaxation = jnp.where((seen + pairs) % BLOCK_SIZE == 0, _RELAXATION, 0)
         state = state._replace(covariance=state.covariance + relaxation * (jnp.eye(size) - state.covariance))
@@ -65,14 +66,14 @@ class Regression(Expert):
         return state, (LOG_ODDS_TO_GAP * predictions.sum(axis=0)[:, None], residuals, radius)
 
 
-def _update(posterior: _Posterior, points: Array) -> tuple[_Posterior, Array, Array, Array]:
+def _update(posterior: _Posterior, points: Array, signs: Array) -> tuple[_Posterior, Array, Array, Array]:
     """Recursive least squares for a whole block: the new posterior, predictions, residuals and squared radii."""
     differences, pairs = points[0] - points[1], points.shape[1]
     weighted = matmul(points, posterior.covariance)
     reach = weighted[0] - weighted[1]
     known = matmul(differences, posterior.mean)
     covariance = matmul(reach, differences.T) + jnp.eye(pairs, dtype=reach.dtype)
-    conditioned = _eliminate(jnp.concatenate([covariance, 2 - known[:, None], reach], axis=1))
+    conditioned = _eliminate(jnp.concatenate([covariance, (2 * signs - known)[:, None], reach], axis=1))
     deviations, residuals = jnp.sqrt(jnp.diag(conditioned)), conditioned[:, pairs + 1 :]
     surprises, gains = conditioned[:, pairs] / deviations, residuals / deviations[:, None]
     overlaps = jnp.tril(matmul(points, gains.T), -1)

@@ -21,11 +21,11 @@ class Tally(NamedTuple):
         """The state before any pair."""
         return cls(jnp.zeros((2, count), dtype))
 
-    def predict(self, differences: Array, effect: float | Array) -> tuple["Tally", Array]:
+    def predict(self, differences: Array, signs: Array, effect: float | Array) -> tuple["Tally", Array]:
         """The log-odds `(n, 1)` for each row from the rows before it, expecting coefficients of length `effect`."""
         rows = len(differences)
         running = self.sums[:, None] + matmul(
-            np.tri(rows + 1, rows, -1, differences.dtype), jnp.stack([differences, differences**2])
+            np.tri(rows + 1, rows, -1, differences.dtype), jnp.stack([signs[:, None] * differences, differences**2])
         )
         totals, squares = running[:, :-1]
         varying = jnp.maximum(jnp.sum(squares > 0, axis=1, keepdims=True, dtype=squares.dtype), 1)
@@ -46,5 +46,5 @@ class MeanShift(Expert):
         return Tally.empty(width, dtype)
 
     def gaps(self, state: Tally, block: Ranked, seen: Array) -> tuple[Tally, tuple[Array, ...]]:
-        state, log_odds = state.predict(jnp.subtract(*block.normal), self.effect)
+        state, log_odds = state.predict(jnp.subtract(*block.normal), block.sign, self.effect)
         return state, (LOG_ODDS_TO_GAP * log_odds,)

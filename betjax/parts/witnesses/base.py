@@ -9,7 +9,7 @@ from jax import Array
 
 from betjax.foundations.component import Component, PyTree, static
 from betjax.foundations.domain import Domain
-from betjax.foundations.numerics import cast_like
+from betjax.foundations.numerics import cast_like, in_order
 
 Null = Literal["distributions", "means"]
 """What a test's null hypothesis says is equal."""
@@ -41,13 +41,14 @@ class Witness(Component):
         `block_size`. Fairness is then yours to keep: check it with `betjax.testing.check`.
         """
 
-        def one_pair(state: PyTree, pair: tuple[PyTree, PyTree]) -> tuple[PyTree, Array]:
-            gap = self.score(state, pair[0]) - self.score(state, pair[1])
+        def one_pair(state: PyTree, row: tuple[PyTree, ...]) -> tuple[PyTree, Array]:
+            x, y, first, second, sign = row
+            gap = self.score(state, first) - self.score(state, second)
             if jnp.size(gap) != 1:
                 raise ValueError(f"{type(self).__name__} must score a point with one number, not {jnp.shape(gap)}")
-            return cast_like(self.learn(state, *pair), state), jnp.reshape(gap, ())
+            return cast_like(self.learn(state, x, y), state), sign * jnp.reshape(gap, ())
 
-        return jax.lax.scan(one_pair, state, (xs, ys))
+        return jax.lax.scan(one_pair, state, (xs, ys, *in_order(xs, ys)))
 
     @property
     def bounded(self) -> bool:

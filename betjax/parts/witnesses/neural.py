@@ -9,7 +9,7 @@ from jax import Array
 from betjax.foundations.component import PyTree
 from betjax.foundations.domain import Domain, Invariance
 from betjax.foundations.networks import Multiscale, Network
-from betjax.foundations.numerics import cast_like, flatten_rows, float_dtype
+from betjax.foundations.numerics import cast_like, float_dtype, in_order
 from betjax.foundations.scalers import Scaler
 from betjax.parts.payoffs import Sigmoid
 from betjax.parts.witnesses.base import Witness
@@ -64,8 +64,8 @@ class Neural(Witness):
         return state.trust.combine(self._heads(state, state.weights, point))
 
     def gaps(self, state: NeuralState, xs: PyTree, ys: PyTree) -> tuple[NeuralState, Array]:
-        ordered, signs = _in_order(xs, ys)
-        head_gaps = signs[:, None] * self._head_gaps(state, state.weights, ordered)
+        first, second, signs = in_order(xs, ys)
+        head_gaps = signs[:, None] * self._head_gaps(state, state.weights, _stack(first, second))
         trust, gaps = state.trust.settle(self.sigmoid, head_gaps, signs == 0, state.replay.time)
         state = state._replace(trust=trust, replay=state.replay.add(_stack(xs, ys)))
         if len(gaps) == self.block_size:  # it must end a round, which saves a cond that vmap could make costly
@@ -128,19 +128,6 @@ def _stack(xs: PyTree, ys: PyTree) -> PyTree:
 
 def _points(pairs: PyTree) -> PyTree:
     return jax.tree.map(lambda leaf: leaf.reshape(2 * len(leaf), *leaf.shape[2:]), pairs)
-
-
-def _in_order(xs: PyTree, ys: PyTree) -> tuple[PyTree, Array]:
-    """Each pair in dictionary order, and a sign: 1 if x came first, -1 if y did, 0 for a tie.
-
-    The network's input is then the same for either orientation, so not even its rounding can favour one.
-    """
-    x, y = flatten_rows(xs), flatten_rows(ys)
-    columns = jnp.arange(x.shape[1])
-    lower, higher = (jnp.min(jnp.where(differs, columns, len(columns)), axis=1) for differs in (x < y, x > y))
-    signs = jnp.sign(higher - lower).astype(x.dtype)
-    ordered = jax.tree.map(lambda xy, yx: jnp.where(signs > 0, xy.T, yx.T).T, _stack(xs, ys), _stack(ys, xs))
-    return ordered, signs
 
 
 def _trainable(weights: PyTree) -> PyTree:
