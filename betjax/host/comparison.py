@@ -80,7 +80,7 @@ class Comparison(NamedTuple):
         on_pairs: Callable[[int], object] = int,
     ) -> "Comparison":
         """Bet on an aligned batch. If it is `final`, the only one, the encoding is made to fit it."""
-        rows = pair_rows((tables[0].rows, tables[1].rows), self.options, self.batches)
+        rows = pair_rows(tables, schema, self.options, self.batches)
         reading = self._ready(schema, tables, rows if final else None)
         paths = []
         for piece in reading.encoder.slices(len(rows[0])):

@@ -74,7 +74,7 @@ class Encoder(NamedTuple):
                 row, column, problem = violation
                 name = schema.names[self.numeric[column]]
                 raise ValueError(
-                    f"row {rows.start + row} of {table.side} (counting from 0), column {name!r}, holds {problem}"
+                    f"counting from 0, row {rows.start + row} of {table.side}, column {name!r}, holds {problem}"
                 )
 
     def encode(

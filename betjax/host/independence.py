@@ -1,4 +1,4 @@
-"""Signs that rows are not independent draws: neighbours that are alike, and rows that were given before."""
+"""Signs that rows are not independent: sorted columns, neighbours that are alike, and rows that were given before."""
 
 import hashlib
 import zlib
@@ -16,12 +16,14 @@ _DISTINCT_ROWS = 24
 _IRREGULAR_BYTES = 64
 _ALIKE = 0.3
 _FEWEST_UNUSUAL = 20
+_FEWEST_SORTED = 10
+_SALT_CELLS = 1 << 14
 
 
 def extend_opening(opening: np.ndarray, table: Table, schema: Schema) -> np.ndarray:
     """A sample's first few hundred rows, in the order given."""
     wanted = min(max((1 << 16) // len(schema.names), 64), 512) - len(opening)
-    return np.concatenate([opening, _first_rows(table, schema, wanted)]) if wanted else opening
+    return np.concatenate([opening, _cells(table, schema, slice(wanted))]) if wanted else opening
 
 
 def neighbour_correlation(rows: np.ndarray) -> np.ndarray:
@@ -38,7 +40,7 @@ def neighbour_correlation(rows: np.ndarray) -> np.ndarray:
 def stamp(table: Table, schema: Schema) -> str | None:
     """A digest of a batch's first rows, if they vary too much to come up a second time by chance."""
     for count in (count for count in _HEAD_ROWS if count <= table.rows):
-        rows = [row.tobytes() for row in _first_rows(table, schema, count)]
+        rows = [row.tobytes() for row in _cells(table, schema, slice(count))]
         codes = {row: code for code, row in enumerate(dict.fromkeys(rows))}
         # Few distinct rows, as with yes and no, can still come in an order too irregular to recur.
         if len(codes) >= _DISTINCT_ROWS or len(zlib.compress(bytes(map(codes.__getitem__, rows)))) >= _IRREGULAR_BYTES:
@@ -46,9 +48,29 @@ def stamp(table: Table, schema: Schema) -> str | None:
     return None
 
 
-def _first_rows(table: Table, schema: Schema, count: int) -> np.ndarray:
+def sorting_salt(table: Table, schema: Schema) -> int:
+    """A number made from the uneven steps of any sorted column, whatever its units; 0 if no column is sorted.
+
+    Under a fixed shuffle, sorted samples of a given size would always bring the same ranks together, and a few
+    sizes would raise a false alarm every time. This makes the shuffle as random as the data.
+    """
+    if table.rows < _FEWEST_SORTED:
+        return 0
+    rows = _cells(table, schema, slice(None, None, -(-table.rows // max(_SALT_CELLS // len(schema.names), 64))))
+    with np.errstate(all="ignore"):
+        steps = np.nan_to_num(np.diff(rows, axis=0))
+        ordered = (steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)
+        for position in (position for position, kind in enumerate(schema.kinds) if kind == "category"):
+            steps[:, position] = steps[:, position] != 0
+            ordered[position] = steps[:, position].sum() < len(np.unique(rows[:, position]))
+        sizes = abs(steps[:, ordered])
+        grew = (sizes[1:] > 1.001 * sizes[:-1]).sum(axis=1, dtype=np.int32)
+    return zlib.crc32(grew.tobytes()) if grew.any() else 0
+
+
+def _cells(table: Table, schema: Schema, chosen: slice) -> np.ndarray:
     """One number for each cell: its value, or its label's hash."""
-    rows = read_numbers(table, range(len(schema.names)), schema.kinds, slice(count)).sum(axis=0)
+    rows = read_numbers(table, range(len(schema.names)), schema.kinds, chosen).sum(axis=0)
     for position in (position for position, kind in enumerate(schema.kinds) if kind == "category"):
-        rows[:, position] = [fingerprint(label) for label in values.as_labels(table.columns[position][:count])]
+        rows[:, position] = [fingerprint(label) for label in values.as_labels(table.columns[position][chosen])]
     return rows

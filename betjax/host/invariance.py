@@ -51,7 +51,7 @@ def symmetry_test(
     schema, table = _typed(z, "z", setup)
     if wrong := [name for name, kind in zip(schema.names, schema.kinds, strict=True) if kind != "number"]:
         raise TypeError(f"only numbers have a mirror image, but column {wrong[0]!r} of z holds something else")
-    rows, _ = pair_rows((table.rows, table.rows), setup.options, 0)
+    rows, _ = pair_rows((table, table), schema, setup.options, 0)
     encoder = Encoder.plan(schema, None)
     encoder.check(table, schema, setup.domain)
     program = _program(setup, schema.observation, encoder.width)
@@ -83,10 +83,11 @@ def independence_test(
     setup = _setup(test, alpha, seed, shuffle)
     if setup.test.null == "means":
         raise TypeError("a test of means cannot see dependence, which leaves every mean alone: use the default test")
-    schemas, tables = zip(_typed(x, "x", setup), _typed(y, "y", setup), strict=True)
+    (x_schema, x_table), (y_schema, y_table) = _typed(x, "x", setup), _typed(y, "y", setup)
+    schemas, tables = (x_schema, y_schema), (x_table, y_table)
     if tables[0].rows != tables[1].rows:
         raise ValueError(f"x and y need one row each per unit, but have {tables[0].rows:,} and {tables[1].rows:,} rows")
-    rows, _ = pair_rows((tables[0].rows, tables[1].rows), setup.options, 0)
+    rows, _ = pair_rows((x_table, x_table), x_schema, setup.options, 0)
     # Each side is encoded alone, before any pairing. In the pairs some rows appear more often than others,
     # so an encoding that counted labels there could tell the real rows from the recombined ones.
     sides = [(Encoder.plan(s, ((t, t), (rows, rows))), t, s) for t, s in zip(tables, schemas, strict=True)]

@@ -2,19 +2,23 @@
 
 import numpy as np
 
+from betjax.host.independence import sorting_salt
 from betjax.host.options import Options
+from betjax.host.schema import Pair, Schema
 
 _STREAM = 0x6265746A  # sets these draws apart from a user's own `default_rng(seed)`
 
 
-def pair_rows(sizes: tuple[int, int], options: Options, batch: int) -> tuple[np.ndarray, np.ndarray]:
-    """Equally many row numbers for each sample. The draws depend only on the seed and on the batch's number."""
+def pair_rows(tables: Pair, schema: Schema, options: Options, batch: int) -> tuple[np.ndarray, np.ndarray]:
+    """Equally many row numbers for each sample, drawn from the seed, the batch's number and any sorted column."""
+    sizes = tables[0].rows, tables[1].rows
     if options.paired and sizes[0] != sizes[1]:
         raise ValueError(f"paired=True needs equally many rows, but x has {sizes[0]:,} and y has {sizes[1]:,}")
     pairs = min(sizes)
     if sizes[0] == sizes[1] and (pairs == 1 or not options.shuffle):
         return np.arange(pairs), np.arange(pairs)
-    rng = np.random.default_rng([_STREAM, batch, options.seed])
+    salt = sum(sorting_salt(table, schema) for table in tables) if options.shuffle else 0
+    rng = np.random.default_rng([_STREAM + salt, batch, options.seed])
     choose = _shuffled if options.shuffle else _spread_evenly
     x_rows = choose(rng, sizes[0], pairs)
     return x_rows, x_rows if options.paired else choose(rng, sizes[1], pairs)

@@ -10,10 +10,12 @@ import pytest
 
 import betjax as bj
 from betjax.host import engine
+from betjax.host.comparison import Comparison
 from betjax.host.front_door import two_sample_test
 from betjax.host.monitor import Monitor
 from betjax.host.options import check_options
 from betjax.host.pairing import pair_rows
+from betjax.host.tables import as_table
 from betjax.recipes.auto import auto
 
 
@@ -47,11 +49,25 @@ def test_paired_rows_stay_together(compare, rng):
         compare(x, x[:150], paired=True)
 
 
+def paired_rows(x, y, shuffle=True):
+    options = check_options(0.05, 0, shuffle, False, None, (), None)
+    schema, tables = Comparison.start(bj.auto(), options).aligned((as_table(x, "x"), as_table(y, "y")))
+    return pair_rows(tables, schema, options, 0)
+
+
+@pytest.mark.parametrize(
+    "draw", [lambda rng: rng.normal(size=400), lambda rng: rng.choice(list("abcde"), 400)], ids=["numbers", "labels"]
+)
+def test_one_seed_does_not_always_bring_the_same_ranks_of_sorted_samples_together(draw, rng):
+    firsts = {paired_rows(np.sort(draw(rng)), np.sort(draw(rng)))[0][0] for _ in range(20)}
+    assert len(firsts) > 15
+    assert len({paired_rows(draw(rng), draw(rng))[0][0] for _ in range(20)}) == 1
+
+
 @pytest.mark.parametrize("shuffle", [True, False])
 @pytest.mark.parametrize("sizes", [(50, 5000), (129, 128), (128, 128), (32_769, 7)])
 def test_no_row_is_used_twice_and_the_surplus_is_left_out_at_random(sizes, shuffle):
-    options = check_options(0.05, 0, shuffle, False, None, (), None)
-    for rows, size in zip(pair_rows(sizes, options, 0), sizes, strict=True):
+    for rows, size in zip(paired_rows(*map(np.zeros, sizes), shuffle=shuffle), sizes, strict=True):
         assert len(set(rows.tolist())) == min(sizes)
         assert 0 <= rows.min() < size / 2 < rows.max() < size
 
