@@ -12,8 +12,7 @@ import pytest
 
 import betjax as bj
 from betjax import competitors
-from betjax.studies import simulate as scheduling
-from betjax.studies import sources
+from betjax.studies import sources, spread
 from betjax.studies.simulate import simulate
 from betjax.studies.trial import Trial, trial_keys
 
@@ -69,8 +68,21 @@ def test_a_larger_study_extends_a_smaller_one_without_tracing_again(monkeypatch)
 
 def test_groups_as_on_an_accelerator_change_nothing(monkeypatch):
     alone = simulate(ORACLE, SHIFT, KEY, trials=37, horizon=150)
-    monkeypatch.setattr(scheduling, "_on_cpu", lambda: False)
+    monkeypatch.setattr(spread, "_on_cpu", lambda: False)
     np.testing.assert_array_equal(simulate(ORACLE, SHIFT, KEY, 37, 150).stopping_time, alone.stopping_time)
+
+
+@pytest.mark.parametrize(("batch", "devices"), [((), 2), ((50,), 1)])
+def test_batched_linear_algebra_runs_once_at_a_time_or_it_could_hang(batch, devices):
+    def rotated(key, n):
+        turn = jax.random.orthogonal(key, 64, batch).reshape(-1, 64).mean(axis=0)
+        return jax.tree.map(lambda rows: rows + turn, SHIFT(key, n))
+
+    trial = Trial(ORACLE, jax.tree_util.Partial(rotated), 0.05, 64, False)
+    _, spanned, threads = spread._compile(jax.tree.map(jnp.asarray, trial), KEY, 1024, 1)
+    assert spanned == devices
+    assert threads == 1 or not batch
+    assert simulate(ORACLE, rotated, KEY, 40, 64).rejected.any()
 
 
 def test_a_stopped_trial_draws_no_more_pairs():
