@@ -15,7 +15,7 @@ from betjax.drivers.protocol import BettingTest, Info
 from betjax.foundations.component import PyTree, static
 from betjax.foundations.domain import Domain, Invariance
 from betjax.foundations.numerics import flatten, flatten_rows, matmul, safe_divide, safe_sqrt
-from betjax.foundations.ranks import RankWindow
+from betjax.foundations.ranks import LARGEST_WINDOW, RankWindow
 from betjax.parts.experts import BLOCK_SIZE, ColumnPairs, Expert, Marginal, Offer
 
 _DECAY = 1 - 1 / 256
@@ -66,6 +66,7 @@ class Panel(BettingTest):
             raise ValueError(f"a panel needs at least one expert, and shares of at least 0, not {shares}")
         self.require("reserve", lambda reserve: 0 < reserve < 1, "between 0 and 1")
         self.require_count("window")
+        self.require("window", lambda window: window <= LARGEST_WINDOW, f"at most {LARGEST_WINDOW}")
 
     def init(self, key: Array, example: PyTree) -> PanelState:
         point = flatten(example)

@@ -12,7 +12,11 @@ from betjax.foundations.numerics import in_order, matmul, safe_divide
 _MEAN_LOG_GAUSSIAN_STEP = -0.2886  # E log|a - b| for independent standard normals
 _PRIOR_ORDINARY_VALUES = 32
 _PRIOR_COPIES = 2
-_ROWS_AT_ONCE = 4
+_GROUP = 16  # with fewer rows at a time, the compiler does not vectorise the comparisons
+_BITS = 10
+
+LARGEST_WINDOW = 1000
+"""Counts over the window must fit in `_BITS` bits."""
 
 
 class Ranked(NamedTuple):
@@ -101,26 +105,22 @@ def _sum_earlier(past: Array, terms: tuple[Array, ...]) -> tuple[Array, Array]:
 def _compare(pairs: Array, values: Array) -> tuple[Array, Array, Array]:
     """For each entry: the recent values below it less those above, and its earlier copies in x and in y."""
     _, size, width = pairs.shape
-    window, padding = values.shape[1] - size, -values.shape[1] % _ROWS_AT_ONCE
-    bands = np.stack([np.tile(_band(size, window, lag, pairs.dtype).T, 2) for lag in (0, 1)], axis=1)
-    new = pairs.reshape(2 * size, width).T
-    packing = window + 1  # the two counts of copies share one number
+    window, new = values.shape[1] - size, pairs.reshape(2 * size, width).T
+    recent, earlier = (np.tile(_band(size, window, lag, np.dtype(np.int32)).T, (2, 1, 2)) for lag in (0, 1))
+    # The three counts share one integer, and the window is taken a few rows at a time: it is many times faster.
+    rows = values, recent << 2 * _BITS, earlier << np.int32([0, _BITS])[:, None, None]
 
-    # A few rows at a time: comparing with the whole window at once is five times slower.
-    def add_rows(totals: tuple[Array, Array], rows: tuple[Array, Array]) -> tuple[tuple[Array, Array], None]:
-        leads, copies = totals
-        for pair, (recent, earlier) in zip(*rows, strict=True):
-            x, y = pair[:, :, None]
-            for old, unit in ((x, 1), (y, packing)):
-                leads += jnp.where(new > old, recent, jnp.where(new < old, -recent, 0))
-                copies += jnp.where(new == old, unit * earlier, 0)
-        return (leads, copies), None
+    def in_groups(rows: Array | np.ndarray) -> Array:
+        rows = rows.reshape(-1, rows.shape[-1])
+        return jnp.pad(rows, ((0, -len(rows) % _GROUP), (0, 0))).reshape(-1, _GROUP, rows.shape[-1])
 
-    rows = jax.tree.map(
-        lambda rows: jnp.pad(rows, ((0, padding), (0, 0), (0, 0))).reshape(-1, _ROWS_AT_ONCE, *rows.shape[1:]),
-        (values.swapaxes(0, 1), bands),
-    )
-    totals, _ = jax.lax.scan(add_rows, (jnp.zeros_like(new),) * 2, rows)
-    leads, copies = (total.T.reshape(pairs.shape) for total in totals)
-    from_y = jnp.floor((copies + 0.5) / packing)
-    return leads, copies - packing * from_y, from_y
+    def count(counts: Array, group: list[Array]) -> tuple[Array, None]:
+        for index in range(_GROUP):
+            old, lead, copy = group[0][index][:, None], group[1][index], group[2][index]
+            counts += jnp.where(new > old, lead, jnp.where(new < old, -lead, jnp.where(new == old, copy, 0)))
+        return counts, None
+
+    counts, _ = jax.lax.scan(count, jnp.zeros(new.shape, jnp.int32), [in_groups(part) for part in rows])
+    counts, mask = counts.T.reshape(pairs.shape), (1 << _BITS) - 1
+    leads, from_x, from_y = counts >> 2 * _BITS, counts & mask, counts >> _BITS & mask
+    return leads.astype(pairs.dtype), from_x.astype(pairs.dtype), from_y.astype(pairs.dtype)

@@ -61,7 +61,7 @@ class Encoder(NamedTuple):
 
     def slices(self, rows: int) -> Iterator[slice]:
         """Cut `rows` rows into pieces small enough to encode at once."""
-        step = min(max(_CELLS_AT_ONCE // self.width // 128, 1) * 128, 4096)
+        step = min(max(_CELLS_AT_ONCE // self.width // 256, 1) * 256, 4096)
         return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
     def check(self, table: Table, schema: Schema, domain: Domain) -> None:

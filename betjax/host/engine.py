@@ -14,8 +14,8 @@ from betjax.drivers.protocol import BettingTest, Fault, advance
 from betjax.foundations.component import PyTree
 from betjax.host.tables import Shape
 
-_CHUNK_CELLS = 1 << 14
-_MOST_BLOCKS = 16
+# A call allocates its working memory anew, so it should read several blocks; an update pays for a whole chunk.
+_CHUNK_PAIRS, _CHUNK_CELLS = 512, 1 << 20
 
 _FAULTS = {
     Fault.BAD_VALUE: "a value is missing, infinite or out of bounds, and this test cannot take that",
@@ -31,7 +31,7 @@ class Program:
         self.test, self.shape, self.width, self.precise = test, shape, width, precise
         self.dtype = np.float64 if precise else np.float32
         self.block = test.block_size
-        self.chunk = self.block * min(max(_CHUNK_CELLS // (self.block * width), 1), _MOST_BLOCKS)
+        self.chunk = self.block * max(min(_CHUNK_PAIRS, _CHUNK_CELLS // width) // self.block, 1)
         # Flattened and moved to the device once: doing so at each call would cost more than a block.
         leaves, self._structure = jax.tree.flatten(test)
         with jax.enable_x64(precise):

@@ -66,7 +66,11 @@ def _products(first: Array, second: Array, budget: int) -> Array:
     _, rows, width = first.shape
     count = _count(width, budget)
     doubled = jnp.concatenate([second, second], axis=-1)
-    shifted = jnp.stack([doubled[..., lag + 1 : lag + 1 + width] for lag in range(max(1, -(-count // width)))], axis=2)
-    # Unfused, each step is a plain copy or product; fused, every element works out its own lag.
-    products = jax.lax.optimization_barrier(jnp.subtract(*(first[:, :, None] * jax.lax.optimization_barrier(shifted))))
-    return products.reshape(rows, -1)[:, :count]
+    lags = max(1, -(-count // width))
+
+    def fill(lag: Array, products: Array) -> Array:
+        shifted = jax.lax.dynamic_slice_in_dim(doubled, lag + 1, width, axis=2)
+        return jax.lax.dynamic_update_slice_in_dim(products, jnp.subtract(*(first * shifted)), lag * width, axis=1)
+
+    # A gather, or a stack and a reshape, compiles to index arithmetic that is ten times slower than this loop.
+    return jax.lax.fori_loop(0, lags, fill, jnp.zeros((rows, lags * width), first.dtype))[:, :count]

@@ -91,8 +91,10 @@ def _eliminate(rows: Array) -> Array:
     LAPACK would do the same, but its threads stall for milliseconds a call on a busy machine.
     """
 
-    def pivot(rows: Array, index: Array) -> tuple[Array, Array]:
-        row = rows[index]
-        return rows - (row[: len(rows)] / row[index])[:, None] * row, row
+    # The pivot row is carried, not sliced out where it is used, or the subtraction would not be vectorised.
+    def pivot(carry: tuple[Array, Array], index: Array) -> tuple[tuple[Array, Array], Array]:
+        rows, row = carry
+        rows -= (row[: len(rows)] / row[index])[:, None] * row
+        return (rows, rows.at[index + 1].get(mode="clip")), row
 
-    return jax.lax.scan(pivot, rows, jnp.arange(len(rows)))[1]
+    return jax.lax.scan(pivot, (rows, rows[0]), jnp.arange(len(rows)))[1]

@@ -14,23 +14,24 @@ from betjax.parts.experts.base import LOG_ODDS_TO_GAP, Expert, Offer
 class Tally(NamedTuple):
     """Naive Bayes: Bayesian regression of a pair's order on each difference, as if they were uncorrelated."""
 
-    sums: Array  # (2, m): of the differences, and of their squares
+    totals: Array
+    squares: Array
 
     @classmethod
     def empty(cls, count: int, dtype: jnp.dtype) -> "Tally":
         """The state before any pair."""
-        return cls(jnp.zeros((2, count), dtype))
+        return cls(jnp.zeros(count, dtype), jnp.zeros(count, dtype))
 
     def predict(self, differences: Array, signs: Array, effect: float | Array) -> tuple["Tally", Array]:
         """The log-odds `(n, 1)` for each row from the rows before it, expecting coefficients of length `effect`."""
         rows = len(differences)
-        running = self.sums[:, None] + matmul(
-            np.tri(rows + 1, rows, -1, differences.dtype), jnp.stack([signs[:, None] * differences, differences**2])
-        )
-        totals, squares = running[:, :-1]
+        earlier = np.tri(rows, k=-1, dtype=differences.dtype)
+        totals = self.totals + matmul(earlier * signs, differences)
+        squares = self.squares + matmul(earlier, differences**2)
         varying = jnp.maximum(jnp.sum(squares > 0, axis=1, keepdims=True, dtype=squares.dtype), 1)
         coefficients = 2 * totals / (squares + 4 * varying / effect**2)
-        return Tally(running[:, -1]), jnp.sum(coefficients * differences, axis=1, keepdims=True)
+        tally = Tally(totals[-1] + signs[-1] * differences[-1], squares[-1] + differences[-1] ** 2)
+        return tally, jnp.sum(coefficients * differences, axis=1, keepdims=True)
 
 
 class MeanShift(Expert):
