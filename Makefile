@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench docs notebooks
 
 demo: $(VENV)/.experiments
 	$(BIN)/python -m experiments.demo
@@ -17,6 +17,12 @@ lint: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m experiments.speed
+
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build
+
+notebooks: $(VENV)/.notebooks
+	$(BIN)/python notebooks/execute.py notebooks/*.ipynb
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
