@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import jax
 
 import betjax as bj
-from betjax.studies import sources
+from betjax import sources
 from experiments import common
 from experiments.batch import race
 

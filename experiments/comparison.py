@@ -16,11 +16,7 @@ from matplotlib.figure import Figure
 from tqdm import tqdm
 
 import betjax as bj
-from betjax import competitors
-from betjax.recipes.auto import auto
-from betjax.recipes.neural import neural
-from betjax.studies import sources
-from betjax.studies.simulate import simulate
+from betjax import competitors, sources
 from betjax.studies.source import Draw
 from betjax.studies.trial import trial_keys
 from experiments import common
@@ -37,8 +33,8 @@ KNOWN_DENSITIES = {
     "bounded": sources.Bounded(),
 }
 SEQUENTIAL = {
-    "auto": auto(),
-    "neural": neural(),
+    "auto": bj.auto(),
+    "neural": bj.neural(),
     "kernel_mmd": bj.kernel_mmd(),
     "kd-switch": competitors.kd_switch(),
     "kd-switch, unrotated": competitors.kd_switch(rotate=False),
@@ -81,7 +77,7 @@ def compare(source: Draw, trials: int, horizon: int, only: Sequence[str] | None)
     if hasattr(source, "log_ratio"):
         tests["oracle"] = competitors.oracle(source.log_ratio)
     for name in tests if only is None else (name for name in only if name in tests):
-        study = simulate(tests[name], recorded, key, trials, FIXED_SIZE if name in BATCH else horizon)
+        study = bj.simulate(tests[name], recorded, key, trials, FIXED_SIZE if name in BATCH else horizon)
         stopping = {} if name in BATCH else study.summary()
         rows.append({"test": name, **stopping, f"power_at_{FIXED_SIZE}": float(study.power(FIXED_SIZE))})
     return pd.DataFrame(rows)

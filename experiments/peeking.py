@@ -12,13 +12,7 @@ import pandas as pd
 from jax import Array
 
 import betjax as bj
-from betjax import competitors
-from betjax.plots import power_curves
-from betjax.recipes.auto import auto
-from betjax.recipes.neural import neural
-from betjax.studies import sources
-from betjax.studies.simulate import simulate
-from betjax.studies.study import Study
+from betjax import competitors, sources
 from experiments import common
 
 NULL = sources.GaussianShift(0.0, dimension=1)
@@ -27,8 +21,8 @@ LOOKS = (10, 15, 20, 30, 40, 60, 80, 110, 150, 200, 270, 370, 500)
 # name: (test, trials)
 TESTS = {
     "kernel_mmd()": (bj.kernel_mmd(), 4000),
-    "auto()": (auto(), 2000),
-    "neural()": (neural(), 1000),
+    "auto()": (bj.auto(), 2000),
+    "neural()": (bj.neural(), 1000),
     "kolmogorov_smirnov()": (bj.kolmogorov_smirnov(), 2000),
     "kd-switch": (competitors.kd_switch(), 300),
     "nearest neighbours": (competitors.nearest_neighbours(), 500),
@@ -40,13 +34,13 @@ TESTS = {
 }
 
 
-def batch_studies(key: Array, looks: Sequence[int], trials: int) -> dict[str, Study]:
+def batch_studies(key: Array, looks: Sequence[int], trials: int) -> dict[str, bj.Study]:
     """The batch test at every look, and at the last alone. One key gives each look the start of the same streams."""
-    studies = [simulate(competitors.batch_mmd(size, permutations=199), NULL, key, trials, size) for size in looks]
+    studies = [bj.simulate(competitors.batch_mmd(size, permutations=199), NULL, key, trials, size) for size in looks]
     times = np.min([np.where(study.rejected, study.horizon, looks[-1]) for study in studies], axis=0)
     rejected, last = np.any([study.rejected for study in studies], axis=0), studies[-1]
     return {
-        f"batch MMD, {len(looks)} looks": Study(rejected, last.accepted, times, last.horizon, last.alpha),
+        f"batch MMD, {len(looks)} looks": bj.Study(rejected, last.accepted, times, last.horizon, last.alpha),
         "batch MMD, one look": last,
     }
 
@@ -55,11 +49,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     args, key = common.parse(__doc__, argv), jax.random.key(4)
     looks, tests = ((16, 64), {"kernel_mmd()": (bj.kernel_mmd(), 200)}) if args.quick else (LOOKS, TESTS)
     studies = batch_studies(key, looks, 200 if args.quick else 1000)
-    studies |= {name: simulate(test, NULL, key, trials, looks[-1]) for name, (test, trials) in tests.items()}
+    studies |= {name: bj.simulate(test, NULL, key, trials, looks[-1]) for name, (test, trials) in tests.items()}
 
     figure = common.new_figure()
     figure.set_figwidth(9)
-    ax = power_curves(studies, confidence=None, ax=figure.axes[0])
+    ax = bj.plots.power_curves(studies, confidence=None, ax=figure.axes[0])
     ax.set(ylabel="share of trials with a false alarm", title="Peeking when nothing differs")
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     rows = [

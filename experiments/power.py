@@ -10,11 +10,7 @@ import numpy as np
 import pandas as pd
 
 import betjax as bj
-from betjax import competitors
-from betjax.plots import power_curves
-from betjax.recipes.auto import auto
-from betjax.studies import sources
-from betjax.studies.simulate import simulate
+from betjax import competitors, sources
 from experiments import common
 from experiments.batch import batch_power
 
@@ -27,7 +23,7 @@ TESTS = {
     "kernel, OGA": (bj.kernel_mmd("oga"), 10_000, 2000),
     "kernel, rescaled": (bj.kernel_mmd("rescaled"), 10_000, 2000),
     "kernel_mmd()": (bj.kernel_mmd(), 10_000, 2000),
-    "auto()": (auto(), 2000, 2000),
+    "auto()": (bj.auto(), 2000, 2000),
     "kd-switch": (competitors.kd_switch(40, rotate=False), 500, 2000),
     "Manole-Ramdas": (competitors.manole_ramdas_mmd(), 200, 16_384),
     "Balsubramani-Ramdas": (competitors.balsubramani_ramdas(), 500, 100_000),
@@ -37,13 +33,13 @@ TESTS = {
 def main(argv: Sequence[str] | None = None) -> None:
     args, key = common.parse(__doc__, argv), jax.random.key(1)
     tests = {name: (TESTS[name][0], 200, 600) for name in ("oracle", "kernel_mmd()")} if args.quick else TESTS
-    studies = {name: simulate(test, SOURCE, key, trials, horizon) for name, (test, trials, horizon) in tests.items()}
+    studies = {name: bj.simulate(test, SOURCE, key, trials, horizon) for name, (test, trials, horizon) in tests.items()}
     sizes = [64] if args.quick else np.linspace(20, 300, 8, dtype=int)
     batch = batch_power(SOURCE, key, sizes, trials=20 if args.quick else 500)
 
     figure = common.new_figure()
     figure.set_figwidth(9)
-    ax = power_curves(studies, ax=figure.axes[0])
+    ax = bj.plots.power_curves(studies, ax=figure.axes[0])
     for line, study in zip(ax.lines[: len(studies)], studies.values(), strict=True):
         ax.axvline(study.mean_stopping_time, color=line.get_color(), linestyle="--", linewidth=0.7)
     ax.plot(batch.index, batch, "ko", markersize=4, label="batch MMD, size fixed in advance")

@@ -1,7 +1,8 @@
 """Theorem 1 of Shekhar and Ramdas in numbers, for the kernel test with OGA and ONS on a one-column Gaussian shift.
 
 Does wealth grow at least at the promised rate? Does the mean stopping time scale as 1 / distance²?
-Does the miss rate fall as exp(-2 n beta)? The last is a limit, which the measured exponent nears from below.
+Does the miss rate fall as exp(-2 n beta)? The last is a limit: at miss rates that trials can resolve, the
+exponent is still well below beta.
 """
 
 from collections.abc import Sequence
@@ -13,10 +14,7 @@ from jax import Array
 from matplotlib.axes import Axes
 
 import betjax as bj
-from betjax import theory
-from betjax.studies import sources
-from betjax.studies.simulate import simulate
-from betjax.studies.study import Study
+from betjax import sources, theory
 from experiments import common
 
 TEST = bj.kernel_mmd("oga", bandwidth=1.0)
@@ -24,14 +22,14 @@ SHIFTS = (0.2, 0.3, 0.45, 0.7, 1.0, 1.5)
 _FEWEST_MISSES = 20
 
 
-def measure(shift: float, key: Array, quick: bool) -> tuple[dict[str, float], Study]:
+def measure(shift: float, key: Array, quick: bool) -> tuple[dict[str, float], bj.Study]:
     """One row of measurements beside the theory's values, and the study of stopping times behind it."""
     source, laws = sources.GaussianShift(shift, dimension=1), theory.gaussian_shift_laws(shift)
     sample = source(key, 500 if quick else 8000)
     distance, variance = theory.distance(TEST, *sample), theory.variance(TEST, *sample)
-    paths = simulate(TEST, source, key, *((50, 400) if quick else (100, 3000)), paths=True)
+    paths = bj.simulate(TEST, source, key, *((50, 400) if quick else (100, 3000)), paths=True)
     # Easy problems stop early, so they can afford the trials that a far tail needs.
-    study = paths if quick else simulate(TEST, source, key, int(40_000 * shift**2), 8000)
+    study = paths if quick else bj.simulate(TEST, source, key, int(40_000 * shift**2), 8000)
     half = paths.horizon // 2
     return {
         "shift": shift,
@@ -48,7 +46,7 @@ def measure(shift: float, key: Array, quick: bool) -> tuple[dict[str, float], St
     }, study
 
 
-def miss_exponent(study: Study) -> float:
+def miss_exponent(study: bj.Study) -> float:
     """The fall in the log miss rate for each observation, over the last tenfold drop that the trials resolve."""
     times = np.sort(study.stopping_time)[::-1]
     late, early = min(_FEWEST_MISSES, len(times) // 10), min(10 * _FEWEST_MISSES, len(times) // 10 * 10)

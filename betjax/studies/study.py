@@ -73,6 +73,6 @@ class Study:
         return (
             f"Study of {self.trials:,} trials of up to {self.horizon:,} pairs at alpha = {self.alpha:g}\n"
             f"  rejected: {self.rejection_rate:.1%} (95% interval {low:.1%} to {high:.1%})\n"
-            f"  mean stopping time: {self.mean_stopping_time:,.1f} ± {self.standard_error:,.1f} pairs\n"
+            f"  mean stopping time: {self.mean_stopping_time:,.1f} ± {self.standard_error:,.2f} pairs\n"
             f"  cut off by the horizon: {self.censored_share:.1%}"
         )
