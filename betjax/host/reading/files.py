@@ -8,12 +8,11 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import duckdb
 import pandas as pd
 from pandas.io.common import get_handle  # type: ignore[import-not-found,unused-ignore]
 
@@ -22,6 +21,7 @@ from betjax.host.reading.layout import Layout, find_layout
 from betjax.host.reading.settings import Settings, check_size, listing, name_columns
 
 _FEWEST_LINES, _HEAD_CHARACTERS = 12, 2**16
+_SEPARATORS = ";\t|,"  # Where two would do, commas are the likelier to be decimal marks.
 
 
 class Table(NamedTuple):
@@ -40,7 +40,7 @@ def read_table(path: str, settings: Settings) -> Table:
         if file.suffix.lower() in (".parquet", ".pq", ".parq"):
             table = Table(path, _read_parquet(file), settings.decimal, [])
         else:
-            table = Table(path, *_read_delimited(file, Path(scratch), settings))
+            table = Table(path, *_read_delimited(file, settings))
         if table.frame.empty:
             raise ValueError("has no rows of data")
         return table
@@ -72,13 +72,11 @@ def _regular_file(file: Path, scratch: Path) -> Path:
     return file
 
 
-def _connect() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
-
-
 def _read_parquet(file: Path) -> pd.DataFrame:
+    import duckdb
+
     file.open("rb").close()
-    with _connect() as database:
+    with duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}) as database:
         # DuckDB would otherwise expand * and [] in the path, and add a column for a folder named like day=1.
         table = database.read_parquet(glob.escape(str(file)), hive_partitioning=False)
         check_size(*table.shape)
@@ -88,9 +86,10 @@ def _read_parquet(file: Path) -> pd.DataFrame:
     return frame.set_axis(name_columns(list(frame.columns)), axis=1)
 
 
-def _read_delimited(file: Path, scratch: Path, settings: Settings) -> tuple[pd.DataFrame, str | None, list[str]]:
+def _read_delimited(file: Path, settings: Settings) -> tuple[pd.DataFrame, str | None, list[str]]:
     head = _head(file, settings)
-    dialect = _sniff(head[settings.skip :], scratch, settings.sep)
+    sep = settings.sep or _sniff(head[settings.skip :])
+    dialect: dict[str, Any] = {"delimiter": sep, "skipinitialspace": True}
     layout = find_layout(list(csv.reader(head, **dialect)), dialect, settings)
     # Half the rows that the file's size suggests: enough to refuse a vast file without reading it.
     check_size(len(head) * file.stat().st_size // sum(map(len, head)) // 2, len(layout.names))
@@ -135,27 +134,19 @@ def _head(file: Path, settings: Settings) -> list[str]:
         raise ValueError("is empty" + (f" after the {settings.skip} lines of --skip" if settings.skip else ""))
     if "".join(head).count("\0") > size / 4:
         raise UnicodeError
-    check_size(0, max(map(head[-1].count, ",;\t|")) + 1)  # Before the sniffer, whose time grows with the width.
     return skipped + head
 
 
-def _sniff(head: list[str], scratch: Path, sep: str | None) -> dict[str, Any]:
-    """The dialect by DuckDB's sniffer. The rows go to pandas, which is faster and skips none of them silently."""
-    # The sniffer favours whatever splits a line most, so decimal commas must not outvote another separator.
-    lines = [re.sub(r"(?<=\d),(?=\d)", ".", line) if re.search(r"[;\t|]", line) else line for line in head]
-    sample = scratch / "head.csv"
-    sample.write_text("".join(filter(str.strip, lines)), "utf-8")
-    query = """select Delimiter, Quote, Escape from sniff_csv(
-        ?, all_varchar=true, header=false, comment='', ignore_errors=true, null_padding=true, parallel=false)"""
-    with _connect() as database:
-        [(delimiter, quote, escape)] = database.execute(query, [str(sample)]).fetchall()
-    apostrophes_quote = quote == "'" and not any(line.count("'") % 2 for line in head)
-    return {
-        "delimiter": sep or delimiter,
-        "quotechar": "'" if apostrophes_quote else '"',
-        "escapechar": escape if escape == "\\" else None,
-        "skipinitialspace": True,
-    }
+def _sniff(head: list[str]) -> str:
+    """The separator, by the sniffer that pandas' reader uses. That would show it the first line alone, title or not."""
+    # Quoted text says nothing of the separator, and the sniffer can take minutes over it.
+    lines = re.sub(r"\"[^\"]*\"|[\"']", "", "".join(filter(str.strip, head))).split("\n")
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    for sample in (lines, lines[len(lines) // 2 :]):  # A long title can outweigh a short table.
+        with suppress(csv.Error):
+            return sniffer.sniff("\n".join(sample), _SEPARATORS).delimiter
+    return ","
 
 
 def _parse(file: Path, dialect: dict[str, Any], layout: Layout, settings: Settings) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from betjax.host.reading.numbers import PLAIN, decimal_mark
 from betjax.host.reading.settings import MISSING, Settings, check_size, listing, name_columns
 
 _VALUE = re.compile(r"[-+\u2212($€£]*[.,]?\d[-+\d.,:/ eETZ%)]*|true|false|-?inf", re.IGNORECASE)
+_CUT = re.compile(r"\d+([;\t|]).*", re.DOTALL)
 _WHOLE = re.compile(r"[-+]?[0-9]{1,15}")
 
 
@@ -36,7 +37,7 @@ def find_layout(rows: list[list[str]], dialect: dict[str, Any], settings: Settin
         raise ValueError("has separators but no values")
     width = Counter(len(row) for row in reversed(filled.values())).most_common(1)[0][0]
     check_size(0, width)
-    _check_separator(list(filled.values()), width, settings)
+    _check_separator(list(filled.values()), width, dialect["delimiter"], settings)
     top, named = _find_top(filled, width, settings)
     header = [*filled[top], *[""] * width][: max(width, len(filled[top]))] if named else [""] * width
     names = name_columns(header)
@@ -50,17 +51,25 @@ def find_layout(rows: list[list[str]], dialect: dict[str, Any], settings: Settin
     return Layout(top + named, names, text, decimal, {cell for row in body for cell in row}, notes)
 
 
-def _check_separator(rows: list[list[str]], width: int, settings: Settings) -> None:
-    """Refuse a table that came back as one column of whole lines."""
-    if width > 1 or settings.sep:
+def _check_separator(rows: list[list[str]], width: int, sep: str, settings: Settings) -> None:
+    """Refuse a table that was cut at its decimal commas, or that came back as one column of whole lines."""
+    if settings.sep:
         return
-    for sep in ",;\t| ":
-        split = [[cell for cell in row[0].split(sep) if cell] for row in rows]
+    cut = [found for row in rows if (found := next(filter(None, map(_CUT.fullmatch, row[1:])), None))]
+    if sep == "," and len(cut) > len(rows) / 2:
+        raise ValueError(
+            f"has fields such as {listing([cut[0][0]])} between its commas: pass --sep "
+            f"{'tab' if cut[0][1] == chr(9) else repr(cut[0][1])} if the commas are decimal marks, or else --sep ,"
+        )
+    if width > 1:
+        return
+    for other in ",;\t| ":
+        split = [[cell for cell in row[0].split(other) if cell] for row in rows]
         count, agree = Counter(map(len, split)).most_common(1)[0]
         numeric = sum(any(map(_VALUE.fullmatch, cells)) for cells in split) > len(rows) / 2
-        if count > 1 and agree > len(rows) / 2 and len(split[0]) == count and (numeric or sep != " "):
+        if count > 1 and agree > len(rows) / 2 and len(split[0]) == count and (numeric or other != " "):
             raise ValueError(
-                f"reads as a single column of text ({listing(rows[-1])}): pass --sep {sep!r} if that separates "
+                f"reads as a single column of text ({listing(rows[-1])}): pass --sep {other!r} if that separates "
                 "its columns, remove any quotes around whole lines, or pass --sep tab if it is one column"
             )
 
