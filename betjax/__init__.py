@@ -3,6 +3,7 @@
 from betjax import competitors, plots, testing, theory
 from betjax.drivers.evidence import Evidence
 from betjax.drivers.game import Game
+from betjax.drivers.invariance import InvarianceTest
 from betjax.drivers.panel import Panel
 from betjax.drivers.pool import pool
 from betjax.drivers.protocol import BettingTest, Fault, Info, SequentialTest
@@ -12,6 +13,7 @@ from betjax.foundations.component import Component, static
 from betjax.foundations.domain import Domain, Invariance
 from betjax.host.front_door import two_sample_test
 from betjax.host.invariance import independence_test, symmetry_test
+from betjax.host.invariance_result import InvarianceResult
 from betjax.host.monitor import Monitor
 from betjax.host.result import Result
 from betjax.parts import bettors, experts, payoffs, witnesses
@@ -25,6 +27,7 @@ from betjax.recipes.neural import neural, warm_start
 from betjax.studies import sources
 from betjax.studies.simulate import simulate
 from betjax.studies.study import Study
+from betjax.studies.trial import trial_keys
 
 __all__ = [
     "BettingTest",
@@ -36,6 +39,8 @@ __all__ = [
     "Game",
     "Info",
     "Invariance",
+    "InvarianceResult",
+    "InvarianceTest",
     "Monitor",
     "Panel",
     "Payoff",
@@ -69,6 +74,7 @@ __all__ = [
     "symmetry_test",
     "testing",
     "theory",
+    "trial_keys",
     "two_sample_test",
     "warm_start",
     "witnesses",

@@ -18,7 +18,6 @@ from tqdm import tqdm
 import betjax as bj
 from betjax import competitors, sources
 from betjax.studies.source import Draw
-from betjax.studies.trial import trial_keys
 from experiments import common
 from experiments.problems import PROBLEMS
 
@@ -61,7 +60,7 @@ class Recorded(bj.Component):
 
     @classmethod
     def of(cls, source: Draw, key: Array, trials: int, horizon: int) -> "Recorded":
-        keys = jax.vmap(lambda index: trial_keys(key, index)[0])(jnp.arange(trials))
+        keys = jax.vmap(lambda index: bj.trial_keys(key, index)[0])(jnp.arange(trials))
         return cls(jax.random.key_data(keys), jax.lax.map(lambda key: source(key, horizon), keys))
 
     def __call__(self, key: Array, n: int) -> tuple[Array, Array]:

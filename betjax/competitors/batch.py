@@ -12,12 +12,12 @@ from betjax.competitors.accounts import Clock, screen, stack_pairs
 from betjax.competitors.classifiers import Classifier, least_squares
 from betjax.competitors.statistics import lacks_bandwidth
 from betjax.drivers.protocol import SequentialTest
-from betjax.drivers.run import _checked
+from betjax.drivers.run import checked_streams
+from betjax.foundations import kernels
 from betjax.foundations.bandwidth import median_distance
 from betjax.foundations.component import Component, PyTree, static
 from betjax.foundations.kernels import Kernel, Radial
 from betjax.foundations.numerics import flatten, matmul
-from betjax.recipes.classical import _choose_kernel
 
 _BANDWIDTH_POINTS = 64
 _GRAM_ROWS = 256
@@ -119,7 +119,7 @@ def batch_mmd(
     pairs: int, bandwidth: float | Array | None = None, permutations: int = 999, *, kernel: str | Kernel = "gaussian"
 ) -> Batch:
     """`mmd_pvalue` on the first `pairs` pairs, as a test that can reject at that pair alone."""
-    return Batch(_PermutationMMD(_choose_kernel(kernel, bandwidth), permutations), pairs)
+    return Batch(_PermutationMMD(kernels.choose(kernel, bandwidth), permutations), pairs)
 
 
 def batch_classifier(pairs: int, classifier: Classifier = least_squares) -> Batch:
@@ -149,7 +149,7 @@ def mmd_pvalue(
     Returns:
         A scalar; NaN if the data are not finite.
     """
-    return _pvalue(_PermutationMMD(_choose_kernel(kernel, bandwidth), permutations), key, *_checked(xs, ys))
+    return _pvalue(_PermutationMMD(kernels.choose(kernel, bandwidth), permutations), key, *checked_streams(xs, ys))
 
 
 def classifier_pvalue(key: Array, xs: PyTree, ys: PyTree, classifier: Classifier = least_squares) -> Array:
@@ -167,7 +167,7 @@ def classifier_pvalue(key: Array, xs: PyTree, ys: PyTree, classifier: Classifier
     Returns:
         A scalar; NaN if the data are not finite.
     """
-    return _pvalue(_Accuracy(classifier), key, *_checked(xs, ys))
+    return _pvalue(_Accuracy(classifier), key, *checked_streams(xs, ys))
 
 
 @jax.jit

@@ -11,10 +11,10 @@ from betjax.competitors import boundaries
 from betjax.competitors.accounts import UNLIMITED, Clock, screen, stack_pairs
 from betjax.competitors.statistics import KS, MMD, LinearMMD, Statistic
 from betjax.drivers.protocol import SequentialTest
+from betjax.foundations import kernels
 from betjax.foundations.component import PyTree, static
 from betjax.foundations.kernels import Kernel
 from betjax.foundations.numerics import flatten
-from betjax.recipes.classical import _choose_kernel
 
 Boundary = Callable[[Array, ArrayLike], Array]
 
@@ -103,7 +103,7 @@ def manole_ramdas_mmd(
         kernel: As for `kernel_mmd`, but it must lie within [0, 1].
         boundary: One of `boundaries`; the sharpest for this method by default.
     """
-    return Crossing(MMD(_choose_kernel(kernel, bandwidth)), boundary, capacity)
+    return Crossing(MMD(kernels.choose(kernel, bandwidth)), boundary, capacity)
 
 
 def balsubramani_ramdas(
@@ -120,4 +120,4 @@ def balsubramani_ramdas(
         boundary: `boundaries.normal_mixture`, or the iterated-logarithm `boundaries.stitched`, which is wider
             on all but the shortest and the very longest streams.
     """
-    return Crossing(LinearMMD(_choose_kernel(kernel, bandwidth)), boundary)
+    return Crossing(LinearMMD(kernels.choose(kernel, bandwidth)), boundary)

@@ -1,7 +1,8 @@
 """What every sequential test offers, and what it reports after each pair."""
 
 import enum
-from typing import NamedTuple
+import numbers
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,7 +25,7 @@ class Fault(enum.IntEnum):
     NOT_FINITE = 2
     """The witness, payoff or bettor gave NaN, or a score overflowed."""
     TOO_LONG = 3
-    """The stream passed 2**31 - 1 pairs."""
+    """The stream passed 2**31 - 1 pairs, or the capacity of a competitor that cannot forget."""
 
 
 class Info(NamedTuple):
@@ -95,6 +96,15 @@ class BettingTest(SequentialTest):
 
     def within(self, horizon: int) -> "BettingTest":
         return self
+
+
+def checked_alpha(alpha: Any) -> float:
+    """A test's level as a float. Raises if it cannot be one."""
+    if not isinstance(alpha, str) and getattr(alpha, "shape", None) == ():
+        alpha = alpha.item()
+    if not isinstance(alpha, numbers.Real) or not 0 < float(alpha) < 1:
+        raise ValueError(f"alpha must be a number strictly between 0 and 1, such as 0.05, not {alpha!r}")
+    return float(alpha)
 
 
 def advance(test: SequentialTest, state: PyTree, xs: PyTree, ys: PyTree) -> tuple[PyTree, PyTree]:

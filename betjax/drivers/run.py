@@ -22,12 +22,12 @@ def run(test: SequentialTest, xs: PyTree, ys: PyTree, *, key: Array | None = Non
         The test's report with one entry per pair; for a betting test, an `Info`. Compiled code cannot
         raise on bad values, so check its `fault`. Each new length compiles anew.
     """
-    return _run(test, *_checked(xs, ys), key)
+    return _run(test, *checked_streams(xs, ys), key)
 
 
 def run_with_state(test: SequentialTest, xs: PyTree, ys: PyTree, *, key: Array | None = None) -> tuple[PyTree, PyTree]:
     """Like `run`, but return `(state, reports)`, to inspect what was learned or go on with `step`."""
-    return _run_with_state(test, *_checked(xs, ys), key)
+    return _run_with_state(test, *checked_streams(xs, ys), key)
 
 
 def scan_blocks(test: SequentialTest, state: PyTree, xs: PyTree, ys: PyTree) -> tuple[PyTree, PyTree]:
@@ -69,7 +69,8 @@ def _start(test: SequentialTest, xs: PyTree, ys: PyTree, key: Array | None) -> P
     return test.init(jax.random.key(0) if key is None else key, example)
 
 
-def _checked(xs: PyTree, ys: PyTree) -> tuple[PyTree, PyTree]:
+def checked_streams(xs: PyTree, ys: PyTree) -> tuple[PyTree, PyTree]:
+    """Lists as arrays. Raises unless the streams have the same shapes and at least one row."""
     xs, ys = (jnp.asarray(rows) if isinstance(rows, list) else rows for rows in (xs, ys))
     shapes = [jax.tree.map(jnp.shape, rows) for rows in (xs, ys)]
     if shapes[0] != shapes[1]:

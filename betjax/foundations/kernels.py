@@ -126,3 +126,26 @@ class Custom(Kernel):
 
     def against(self, queries: Array, embedded: Array) -> Array:
         return jax.vmap(jax.vmap(self.function, (None, 1)), (0, None))(queries, embedded)
+
+
+_KERNELS: dict[str, Kernel] = {
+    "gaussian": Gaussian(),
+    "laplace": Laplace(),
+    "polynomial": Polynomial(),
+    "linear": Linear(),
+}
+
+
+def choose(kernel: str | Kernel | Callable[[Array, Array], Array], bandwidth: float | Array | None) -> Kernel:
+    """The kernel that a recipe's `kernel` and `bandwidth` arguments describe."""
+    if isinstance(kernel, str):
+        if kernel not in _KERNELS:
+            raise ValueError(f"kernel must be one of {', '.join(_KERNELS)}, a Kernel or a function, not {kernel!r}")
+        kernel = _KERNELS[kernel]
+    elif not isinstance(kernel, Kernel):
+        kernel = Custom(kernel)
+    if bandwidth is None:
+        return kernel
+    if not isinstance(kernel, Radial):
+        raise ValueError(f"a {type(kernel).__name__} kernel has no bandwidth")
+    return kernel.replace(bandwidth=bandwidth)

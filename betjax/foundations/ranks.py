@@ -108,7 +108,7 @@ def _compare(pairs: Array, values: Array) -> tuple[Array, Array, Array]:
     window, new = values.shape[1] - size, pairs.reshape(2 * size, width).T
     recent, earlier = (np.tile(_band(size, window, lag, np.dtype(np.int32)).T, (2, 1, 2)) for lag in (0, 1))
     # The three counts share one integer, and the window is taken a few rows at a time: it is many times faster.
-    rows = values, recent << 2 * _BITS, earlier << np.int32([0, _BITS])[:, None, None]
+    rows = values, recent << 2 * _BITS, earlier << np.array([0, _BITS], np.int32)[:, None, None]
 
     def in_groups(rows: Array | np.ndarray) -> Array:
         rows = rows.reshape(-1, rows.shape[-1])

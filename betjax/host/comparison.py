@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from betjax.drivers.evidence import Evidence
+from betjax.drivers.invariance import require_paired
 from betjax.drivers.protocol import BettingTest
 from betjax.foundations.domain import Domain, Invariance
 from betjax.host.deputy import Deputy
@@ -61,6 +62,8 @@ class Comparison(NamedTuple):
     @classmethod
     def start(cls, test: BettingTest, options: Options) -> "Comparison":
         """The comparison before any data."""
+        if options.paired:
+            require_paired(test)
         with jax.enable_x64(True):
             return cls(test, jax.tree.map(_on_host, test.domain), options, {})
 

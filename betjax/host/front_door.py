@@ -1,6 +1,5 @@
 """The two-sample test for data in hand."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +7,7 @@ from betjax.drivers.protocol import BettingTest
 from betjax.host.comparison import Comparison
 from betjax.host.options import Names, check_options, check_test
 from betjax.host.result import Result
-from betjax.host.tables import Table, as_table
+from betjax.host.tables import as_sample
 
 _PROGRESS_DELAY = 2.0  # seconds
 
@@ -52,7 +51,7 @@ def two_sample_test(
     """
     options = check_options(alpha, seed, shuffle, paired, columns, ignore, types)
     comparison = Comparison.start(check_test(test), options)
-    schema, tables = comparison.aligned((_sample(x, "x"), _sample(y, "y")))
+    schema, tables = comparison.aligned((as_sample(x, "x"), as_sample(y, "y")))
     if not progress:
         return Result(comparison.absorb(schema, tables, final=True, stop_early=stop_early))
     from tqdm import tqdm
@@ -60,12 +59,3 @@ def two_sample_test(
     pairs = min(table.rows for table in tables)
     with tqdm(total=pairs, unit=" pairs", unit_scale=True, delay=_PROGRESS_DELAY, leave=False) as bar:
         return Result(comparison.absorb(schema, tables, final=True, stop_early=stop_early, on_pairs=bar.update))
-
-
-def _sample(data: Any, side: str) -> Table:
-    if data is None or isinstance(data, str | bytes | os.PathLike):
-        raise TypeError(f"{side} must be the data itself, not {data!r}. Read a file first, or use `betjax compare`")
-    table = as_table(data, side)
-    if not table.rows or not table.names:
-        raise ValueError(f"{side} is empty: it has {table.rows} rows and {len(table.names)} columns")
-    return table

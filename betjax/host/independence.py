@@ -59,7 +59,7 @@ def sorting_salt(table: Table, schema: Schema) -> int:
     rows = _cells(table, schema, slice(None, None, -(-table.rows // max(_SALT_CELLS // len(schema.names), 64))))
     with np.errstate(all="ignore"):
         steps = np.nan_to_num(np.diff(rows, axis=0))
-        ordered = (steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)
+        ordered = np.asarray((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0))
         for position in (position for position, kind in enumerate(schema.kinds) if kind == "category"):
             steps[:, position] = steps[:, position] != 0
             ordered[position] = steps[:, position].sum() < len(np.unique(rows[:, position]))

@@ -12,15 +12,14 @@ from betjax.foundations.domain import Domain, Invariance
 from betjax.host.comparison import Comparison
 from betjax.host.encoding import Encoder
 from betjax.host.engine import Engine, Program
-from betjax.host.front_door import _sample
 from betjax.host.history import first_crossing
 from betjax.host.independence import extend_opening, neighbour_correlation
 from betjax.host.invariance_result import InvarianceResult
-from betjax.host.numeric import Scaling, _float_sizes, read_numbers
+from betjax.host.numeric import Scaling, float_sizes, read_numbers
 from betjax.host.options import check_options, check_test
 from betjax.host.pairing import pair_rows
 from betjax.host.schema import Schema
-from betjax.host.tables import Table
+from betjax.host.tables import Table, as_sample
 
 _ROUNDS_AT_ONCE = 1024  # even, so that each piece of a chain starts on the same turn
 
@@ -109,7 +108,7 @@ def _setup(test: BettingTest | None, alpha: float, seed: int, shuffle: bool) -> 
 
 
 def _typed(data: Any, side: str, setup: Comparison) -> tuple[Schema, Table]:
-    table = _sample(data, side)
+    table = as_sample(data, side)
     schema, (table, _) = setup.aligned((table, table))
     return schema, table
 
@@ -159,7 +158,7 @@ def _mirrored(
     positions = range(len(centres))
     high, low = read_numbers(table, positions, schema.kinds, rows)
     offsets, scaling = (high - centres) + low, Scaling.unset(len(centres))
-    for position, size in enumerate(_float_sizes(table, positions)):
+    for position, size in enumerate(float_sizes(table, positions)):
         if centres[position] and table.columns[position].dtype.kind not in "biu":
             size = min(size, centres.itemsize if centres.dtype.kind == "f" else 8)
             _even_out(offsets[:, position], abs(float(centres[position])), float(np.finfo(f"f{size}").eps))

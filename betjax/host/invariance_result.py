@@ -7,7 +7,7 @@ import numpy as np
 
 from betjax.host.comparison import Comparison
 from betjax.host.result import Result
-from betjax.host.wording import Page, _count, _probability
+from betjax.host.wording import Page, counted, probability
 
 Question = Literal["symmetry", "independence"]
 
@@ -58,13 +58,13 @@ class InvarianceResult:
         return self._page().as_html()
 
     def _page(self) -> Page:
-        (finding, sought), used, pvalue = _WORDS[self.question], len(self.log_wealth), _probability(self.pvalue)
+        (finding, sought), used, pvalue = _WORDS[self.question], len(self.log_wealth), probability(self.pvalue)
         figures = f"p {pvalue if pvalue.startswith('<') else '= ' + pvalue}, alpha = {self.alpha:g}"
-        sentences = [f"Used {_count(used, 'row')}; {f'{self.unused:,}' if self.unused else 'none'} unused."]
+        sentences = [f"Used {counted(used, 'row')}; {f'{self.unused:,}' if self.unused else 'none'} unused."]
         if self.stopping_time:
-            verdict = f"{finding}: rejected after {_count(self.stopping_time, 'row')} ({figures})."
+            verdict = f"{finding}: rejected after {counted(self.stopping_time, 'row')} ({figures})."
         else:
-            verdict = f"No {sought} found in {_count(used, 'row')} ({figures})."
+            verdict = f"No {sought} found in {counted(used, 'row')} ({figures})."
             weak = f"This does not rule it out: a slight {sought} needs more data."
             sentences.insert(0, "This is too little data to tell." if used < _FEW_ROWS else weak)
         return Page(verdict, sentences, [], [f"Note: {note}" for note in self.notes])

@@ -41,7 +41,7 @@ def read_numbers(table: Table, positions: Sequence[int], kinds: Sequence[str], r
 
 def match_precision(high: np.ndarray, tables: Sequence[Table], positions: Sequence[int]) -> None:
     """Round both samples to the coarser one's floats, in place. Else 0.1 in float32 would differ from 0.1."""
-    x_sizes, y_sizes = (_float_sizes(table, positions) for table in tables)
+    x_sizes, y_sizes = (float_sizes(table, positions) for table in tables)
     if x_sizes == y_sizes:
         return
     for size in {*x_sizes, *y_sizes} - {8}:
@@ -50,7 +50,9 @@ def match_precision(high: np.ndarray, tables: Sequence[Table], positions: Sequen
         high[..., coarse] = np.where(np.isfinite(rounded), rounded, high[..., coarse])
 
 
-def _float_sizes(table: Table, positions: Sequence[int]) -> list[int]:
+def float_sizes(table: Table, positions: Sequence[int]) -> list[int]:
+    """The bytes in each column's floats; 8 for any other type."""
+
     def size(dtype: np.dtype) -> int:
         return min(dtype.itemsize, 8) if dtype.kind == "f" else 8
 

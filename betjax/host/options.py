@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from betjax.drivers.protocol import BettingTest, SequentialTest
+from betjax.drivers.protocol import BettingTest, SequentialTest, checked_alpha
 from betjax.host.tables import plain_name
 from betjax.recipes.auto import auto
 
@@ -32,17 +32,14 @@ def check_options(
     alpha: Any, seed: Any, shuffle: Any, paired: Any, columns: Names | None, ignore: Names, types: Any
 ) -> Options:
     """Raise on the first setting that makes no sense."""
-    if not isinstance(alpha, str) and getattr(alpha, "shape", None) == ():
-        alpha = alpha.item()
-    if not isinstance(alpha, numbers.Real) or not 0 < float(alpha) < 1:
-        raise ValueError(f"alpha must be a number strictly between 0 and 1, such as 0.05, not {alpha!r}")
+    alpha = checked_alpha(alpha)
     if not isinstance(seed, numbers.Integral) or int(seed) < 0:
         raise ValueError(f"seed must be a whole number, 0 or above, not {seed!r}")
     for name, flag in (("shuffle", shuffle), ("paired", paired)):
         if not isinstance(flag, numbers.Integral | np.bool_):
             raise TypeError(f"{name} must be True or False, not {flag!r}")
     chosen = None if columns is None else _names(columns)
-    return Options(float(alpha), int(seed), bool(shuffle), bool(paired), chosen, _names(ignore), _types(types))
+    return Options(alpha, int(seed), bool(shuffle), bool(paired), chosen, _names(ignore), _types(types))
 
 
 def check_test(test: Any) -> BettingTest:

@@ -1,6 +1,7 @@
 """Whatever a user hands over, seen as columns of equal length. Large inputs are viewed, not copied."""
 
 import math
+import os
 import sys
 from collections import deque
 from collections.abc import Hashable, Mapping, Sequence
@@ -39,6 +40,16 @@ class Table(NamedTuple):
         if isinstance(self.columns, np.ndarray) and self.columns.size <= _SMALL:
             return self._replace(names=names, columns=self.columns[list(positions)])
         return self._replace(names=names, columns=[self.columns[position] for position in positions])
+
+
+def as_sample(data: Any, side: str) -> Table:
+    """A table that is a whole sample, and so cannot be empty."""
+    if data is None or isinstance(data, str | bytes | os.PathLike):
+        raise TypeError(f"{side} must be the data itself, not {data!r}. Read a file first, or use `betjax compare`")
+    table = as_table(data, side)
+    if not table.rows or not table.names:
+        raise ValueError(f"{side} is empty: it has {table.rows} rows and {len(table.names)} columns")
+    return table
 
 
 def as_table(data: Any, side: str) -> Table:

@@ -55,7 +55,7 @@ def page(comparison: Comparison, report: Report) -> Page:
     """Everything that printing a result shows."""
     differing = [finding for finding in report.findings if finding.differs]
     table = [
-        (shorten(found.name, _NAME_LENGTH), found.kind, _probability(found.pvalue), found.x, found.y)
+        (shorten(found.name, _NAME_LENGTH), found.kind, probability(found.pvalue), found.x, found.y)
         for found in differing[:_COLUMNS_SHOWN]
     ]
     remarks = [f"Note: {note}" for note in notes(comparison)]
@@ -69,14 +69,14 @@ def page(comparison: Comparison, report: Report) -> Page:
 def verdict(comparison: Comparison) -> str:
     """The outcome in one sentence."""
     history, subject = comparison.history, comparison.test.null
-    pvalue = _probability(math.exp(-history.peak))
+    pvalue = probability(math.exp(-history.peak))
     basis = f" from all {history.pairs:,}" if history.pairs > (history.stopping_time or math.inf) else ""
     figures = f"p {pvalue if pvalue.startswith('<') else '= ' + pvalue}{basis}, alpha = {comparison.options.alpha:g}"
     if history.stopping_time is None:
         return (
-            f"No difference{' in means' * (subject == 'means')} found in {_count(history.pairs, 'pair')} ({figures})."
+            f"No difference{' in means' * (subject == 'means')} found in {counted(history.pairs, 'pair')} ({figures})."
         )
-    return f"The {subject} differ: rejected after {_count(history.stopping_time, 'pair')} ({figures})."
+    return f"The {subject} differ: rejected after {counted(history.stopping_time, 'pair')} ({figures})."
 
 
 def notes(comparison: Comparison) -> list[str]:
@@ -118,7 +118,7 @@ def _caveat(comparison: Comparison) -> list[str]:
 
 def _rows_used(comparison: Comparison) -> str:
     pairs, (x_rows, y_rows) = comparison.history.pairs, comparison.rows
-    used = f"Used {_count(pairs, 'row')} of each sample"
+    used = f"Used {counted(pairs, 'row')} of each sample"
     if x_rows == y_rows == pairs:
         return f"{used}; none unused."
     reason = "The smaller sample ran out, and no row is used twice"
@@ -132,10 +132,10 @@ def _what_differs(report: Report, differing: int) -> list[str]:
     if report.link:
         first, second = (_names([name]) for name in report.link.columns)
         lead = "Columns also differ" if differing else "No column was found to differ alone. The difference lies"
-        pvalue = _probability(report.link.pvalue)
+        pvalue = probability(report.link.pvalue)
         sentences.append(f"{lead} in how columns go together: {first} with {second} (adjusted p {pvalue}).")
     if differing:
-        sentences.append(f"{differing:,} of {_count(columns, 'column')} {'differs' if differing == 1 else 'differ'}:")
+        sentences.append(f"{differing:,} of {counted(columns, 'column')} {'differs' if differing == 1 else 'differ'}:")
     elif columns > 1 and not report.link:
         strongest = report.findings[0]
         lead = f" The likeliest is {_names([strongest.name])}." if strongest.evalue > columns else ""
@@ -168,11 +168,13 @@ def _names(names: Sequence[Hashable], limit: int = 3) -> str:
     return shown + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def _probability(value: float) -> str:
+def probability(value: float) -> str:
+    """Two significant digits, and never a bare 0."""
     return "< 1e-300" if value < 1e-300 else f"{value:.2g}"
 
 

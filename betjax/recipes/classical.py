@@ -11,13 +11,6 @@ from betjax.drivers.game import Game
 from betjax.foundations import kernels
 from betjax.parts import bettors, payoffs, witnesses
 
-_KERNELS: dict[str, kernels.Kernel] = {
-    "gaussian": kernels.Gaussian(),
-    "laplace": kernels.Laplace(),
-    "polynomial": kernels.Polynomial(),
-    "linear": kernels.Linear(),
-}
-
 
 def kernel_mmd(
     strategy: Literal["standardised", "rescaled", "erm", "oga"] = "standardised",
@@ -53,7 +46,7 @@ def kernel_mmd(
     if strategy not in variants:
         raise ValueError(f"strategy must be one of {', '.join(variants)}, not {strategy!r}")
     weighting, usual_payoff, usual_bettor = variants[strategy]
-    witness = witnesses.KernelMMD(_choose_kernel(kernel, bandwidth), weighting, capacity)
+    witness = witnesses.KernelMMD(kernels.choose(kernel, bandwidth), weighting, capacity)
     return Game(witness, payoff or usual_payoff, bettor or usual_bettor)
 
 
@@ -91,19 +84,3 @@ def bounded_mean(
 
 def _floats(values: float | Sequence[float] | Array) -> Array | np.ndarray:
     return values if isinstance(values, jax.core.Tracer) else np.asarray(values, float)
-
-
-def _choose_kernel(
-    kernel: str | kernels.Kernel | Callable[[Array, Array], Array], bandwidth: float | Array | None
-) -> kernels.Kernel:
-    if isinstance(kernel, str):
-        if kernel not in _KERNELS:
-            raise ValueError(f"kernel must be one of {', '.join(_KERNELS)}, a Kernel or a function, not {kernel!r}")
-        kernel = _KERNELS[kernel]
-    elif not isinstance(kernel, kernels.Kernel):
-        kernel = kernels.Custom(kernel)
-    if bandwidth is None:
-        return kernel
-    if not isinstance(kernel, kernels.Radial):
-        raise ValueError(f"a {type(kernel).__name__} kernel has no bandwidth")
-    return kernel.replace(bandwidth=bandwidth)

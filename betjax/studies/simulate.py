@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from betjax.drivers.invariance import InvarianceTest
-from betjax.drivers.protocol import BettingTest, Fault, SequentialTest
+from betjax.drivers.protocol import BettingTest, Fault, SequentialTest, checked_alpha
 from betjax.foundations.component import Component, PyTree
 from betjax.studies.source import Draw
 from betjax.studies.spread import play_chunks
@@ -89,8 +89,7 @@ def _check(
     for name, count in (("trials", trials), ("horizon", horizon)):
         if not isinstance(count, numbers.Integral) or not 1 <= count <= _LONGEST:
             raise ValueError(f"{name} must be an integer from 1 to {_LONGEST:,}, not {count!r}")
-    if not isinstance(alpha, numbers.Real | jax.Array) or not 0 < float(alpha) < 1:
-        raise ValueError(f"alpha must be a number between 0 and 1, not {alpha!r}")
+    checked_alpha(alpha)
     if paths and not isinstance(test, BettingTest):
         raise ValueError(f"{type(test).__name__} has no wealth, so it has no paths to keep")
 

@@ -10,7 +10,7 @@ import numpy as np
 from betjax.competitors.accounts import stack_pairs
 from betjax.competitors.statistics import NormGrowth, lacks_bandwidth
 from betjax.drivers.game import Game
-from betjax.drivers.run import _checked, run
+from betjax.drivers.run import checked_streams, run
 from betjax.foundations.bandwidth import StreamingMedian
 from betjax.foundations.component import PyTree
 from betjax.foundations.kernels import Kernel, Radial
@@ -108,7 +108,7 @@ def _class_on(witness: Witness | Game, xs: PyTree, ys: PyTree) -> _KernelBall | 
         raise TypeError(
             f"the class of a {type(witness).__name__} is not known: use a kernel, KS, mean or fixed witness"
         )
-    xs, ys = jax.tree.map(jnp.asarray, _checked(xs, ys))
+    xs, ys = jax.tree.map(jnp.asarray, checked_streams(xs, ys))
     rows = flatten_rows(xs), flatten_rows(ys)
     if len(rows[0]) < 2 or not all(witness.domain.admits(each).all() for each in rows):
         raise ValueError("the samples need at least 2 rows, with every value finite and within the witness's bounds")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from betjax.drivers.protocol import checked_alpha
 from betjax.parts.bettors import ONS_RATE
 
 _MOST_PAIRS = 2**62
@@ -56,7 +57,7 @@ def n0(
     Returns:
         A number of pairs, or infinity if there is none.
     """
-    require_level(alpha)
+    checked_alpha(alpha)
     if not (distance >= 0 and variance >= 0):
         raise ValueError(f"distance and variance must be at least 0, not {distance!r} and {variance!r}")
 
@@ -67,9 +68,3 @@ def n0(
     # log(n / alpha) / n falls from n = 3 on, so bisection is safe from there.
     first = next(filter(enough, (1, 2)), None) or bisect.bisect_left(range(_MOST_PAIRS), True, lo=3, key=enough)
     return first if first < _MOST_PAIRS else math.inf
-
-
-def require_level(alpha: float) -> None:
-    """Raise unless `alpha` can be the level of a test."""
-    if not 0 < alpha < 1:
-        raise ValueError(f"alpha must be a number between 0 and 1, not {alpha!r}")

@@ -10,9 +10,9 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from betjax.drivers.run import _checked
+from betjax.drivers.protocol import checked_alpha
+from betjax.drivers.run import checked_streams
 from betjax.foundations.component import PyTree
-from betjax.theory.guarantees import require_level
 
 _BINS = 1000
 
@@ -46,7 +46,7 @@ def jensen_shannon(p: ArrayLike, q: ArrayLike) -> float:
 
 def stopping_time_bound(p: ArrayLike, q: ArrayLike, alpha: float = 0.05) -> float:
     """The fewest pairs that any level-alpha test of power one needs on average: `log(1 / alpha) / (2 JSD)`."""
-    require_level(alpha)
+    checked_alpha(alpha)
     divergence = jensen_shannon(p, q)
     return -math.log(alpha) / (2 * divergence) if divergence > 0 else math.inf
 
@@ -73,7 +73,7 @@ def sampled_laws(log_ratio: Callable[[PyTree], jax.Array], xs: PyTree, ys: PyTre
         xs: A large sample of x.
         ys: One of y, with the same shapes.
     """
-    log_ratios = np.concatenate([np.ravel(jax.vmap(log_ratio)(rows)) for rows in _checked(xs, ys)], dtype=float)
+    log_ratios = np.concatenate([np.ravel(jax.vmap(log_ratio)(rows)) for rows in checked_streams(xs, ys)], dtype=float)
     if np.isnan(log_ratios).any():
         raise ValueError("log_ratio gave NaN")
     # The pooled points follow the even mixture of the laws, whose density p and q exceed by 1 ± tanh(ratio / 2).

@@ -101,7 +101,8 @@ def cold_starts() -> Ratios:
                 [sys.executable, *arguments], env=environment, check=True, capture_output=True
             )
 
-        first = "import betjax, numpy; print(betjax.two_sample_test(*numpy.random.default_rng(0).normal(size=(2, 999, 10))))"
+        first = "import betjax, numpy; x, y = numpy.random.default_rng(0).normal(size=(2, 999, 10))\n"
+        first += "print(betjax.two_sample_test(x, y))"
         files = cases.write_csvs(list(cases.draw(1000, 10)), Path(folder))
         imports, library, command = clock.side_by_side(
             python("-c", "import jax, pandas"), python("-c", first), python("-m", "betjax", "compare", *files)

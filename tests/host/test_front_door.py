@@ -172,3 +172,13 @@ def test_images_and_dicts_of_arrays_keep_their_shape(rng):
     assert image.rejected
     np.testing.assert_allclose(parts.log_wealth, image.log_wealth)
     assert parts.explain().index[0] == "z[1, 0]"
+
+
+def test_a_test_that_needs_independent_streams_refuses_paired_rows(compare, rng):
+    with pytest.raises(TypeError, match="build it with paired=True"):
+        compare(*rng.normal(size=(2, 50, 2)), test=bj.competitors.nearest_neighbours(), paired=True)
+
+
+def test_kolmogorov_smirnov_keeps_huge_integers_apart(compare, rng):
+    x, y = 2**62 + rng.integers(0, 6, (2, 200))
+    assert compare(x, y + 3, test=bj.kolmogorov_smirnov()).rejected

@@ -62,7 +62,7 @@ def _count(width: int, budget: int) -> int:
 
 
 def _products(first: Array, second: Array, budget: int) -> Array:
-    """The first row's product less the second's, for neighbouring columns, then those that are two apart, and so on, cyclically."""
+    """The first row's product less the second's, for columns that are 1, 2, 3, ... apart, cyclically."""
     _, rows, width = first.shape
     count = _count(width, budget)
     doubled = jnp.concatenate([second, second], axis=-1)

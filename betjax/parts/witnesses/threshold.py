@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from betjax.foundations.component import PyTree
+from betjax.foundations.domain import Domain, Invariance
 from betjax.foundations.numerics import flatten
 from betjax.parts.witnesses.base import Witness
 
@@ -66,6 +67,10 @@ class KolmogorovSmirnov(Witness):
     @property
     def bounded(self) -> bool:
         return True
+
+    @property
+    def domain(self) -> Domain:
+        return Domain(Invariance.UNITS)
 
     @property
     def capacity(self) -> int:
