@@ -2,7 +2,10 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench docs notebooks
+EXPERIMENTS := power adaptivity unbounded_kernel peeking drift theorem comparison \
+	false_alarms attribution ablation kernel_variants
+
+.PHONY: demo test lint experiments bench docs notebooks
 
 demo: $(VENV)/.experiments
 	$(BIN)/python -m experiments.demo
@@ -14,6 +17,9 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+experiments: $(VENV)/.experiments
+	for name in $(EXPERIMENTS); do $(BIN)/python -m experiments.$$name || exit 1; done
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m experiments.speed

@@ -2,8 +2,13 @@
 
 import importlib
 
+import numpy as np
 import pandas as pd
 import pytest
+
+import betjax as bj
+from experiments import demo, speed
+from experiments.timing import baselines
 
 
 @pytest.fixture
@@ -50,3 +55,45 @@ def test_measurements_lie_between_the_theorem_and_the_limits(table_of):
 def test_comparison(table_of):
     times = table_of("comparison").set_index("test")["mean_stopping_time"]
     assert times["oracle"] < times["auto"] < times["Howard-Ramdas"]
+
+
+def test_false_alarms(table_of):
+    table = table_of("false_alarms")
+    assert list(table["test"]) == ["auto", "neural"]
+    assert (table["false alarms"] <= 0.25).all()
+
+
+def test_ablation_finds_the_expert_that_a_problem_needs(table_of):
+    table = table_of("ablation").set_index("without")
+    assert table["pairs, at worst"].idxmax() == "Missingness: share"
+
+
+def test_kernel_variants(table_of):
+    [pairs] = table_of("kernel_variants")["geometric mean"]
+    assert 20 < pairs <= 64
+
+
+def test_demo_tells_the_real_difference_from_the_random_split(tmp_path, capsys):
+    demo.main(["--output", str(tmp_path)])
+    _, split, real = capsys.readouterr().out.split("\n== ")
+    assert "No difference found" in split
+    assert "The distributions differ" in real
+    assert (tmp_path / "demo.png").exists()
+
+
+def test_speed_writes_both_tables(tmp_path):
+    speed.main(["--quick", "--output", str(tmp_path)])
+    assert list(pd.read_csv(tmp_path / "speed_cases.csv")["test"]) == ["bounded_mean"]
+    assert pd.read_csv(tmp_path / "speed_ratios.csv")["ratio"].notna().all()
+
+
+def test_the_numpy_baseline_is_the_same_test():
+    xs, ys = np.random.default_rng(0).normal([[[0]], [[0.3]]], size=(2, 200, 4))
+    test = bj.kernel_mmd("rescaled", bandwidth=baselines.median_bandwidth(xs, ys))
+    np.testing.assert_allclose(bj.run(test, xs, ys).log_wealth, baselines.numpy_kernel_test(xs, ys), atol=2e-3)
+
+
+def test_attribution(table_of):
+    overall = table_of("attribution").set_index("difference").loc["all"]
+    assert overall["named right"] >= 0.9
+    assert overall["named wrong"] <= 0.1

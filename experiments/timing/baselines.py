@@ -13,13 +13,14 @@ def _gaussian_gram(a: np.ndarray, b: np.ndarray, bandwidth: float) -> np.ndarray
     return np.exp(cdist(a, b, "sqeuclidean") / (-2 * bandwidth**2))
 
 
-def _median_bandwidth(xs: np.ndarray, ys: np.ndarray) -> float:
+def median_bandwidth(xs: np.ndarray, ys: np.ndarray) -> float:
+    """The median distance among the first 20 pairs."""
     return float(np.median(pdist(np.concatenate([xs[:20], ys[:20]]))))
 
 
 def numpy_kernel_test(xs: np.ndarray, ys: np.ndarray) -> np.ndarray:
     """The log-wealth of `kernel_mmd("rescaled")`, from three whole Gram matrices and a Python loop over pairs."""
-    bandwidth = _median_bandwidth(xs, ys)
+    bandwidth = median_bandwidth(xs, ys)
     within_x, within_y, across = (_gaussian_gram(*two, bandwidth) for two in ((xs, xs), (ys, ys), (xs, ys)))
     log_wealths, stake, curvature, peak = [0.0], 0.0, 1.0, 0.0
     for seen in range(1, len(xs)):
@@ -39,7 +40,7 @@ def numpy_permutation_mmd(xs: np.ndarray, ys: np.ndarray, permutations: int = 20
     points = np.concatenate([xs, ys])
     signs = np.tile(np.repeat([1.0, -1.0], len(xs)), (permutations + 1, 1))
     signs[1:] = np.random.default_rng(0).permuted(signs[1:], axis=1)
-    statistics = np.sum(signs @ _gaussian_gram(points, points, _median_bandwidth(xs, ys)) * signs, axis=1)
+    statistics = np.sum(signs @ _gaussian_gram(points, points, median_bandwidth(xs, ys)) * signs, axis=1)
     return float(np.mean(statistics >= statistics[0]))
 
 
