@@ -23,7 +23,8 @@ _ONE_COLUMN = (
     EachColumn("spread", 0.025, columns.concentration),
     EachColumn("tails", 0.12, columns.upper_tail, busy=1.5),
     EachColumn("tails", 0.12, columns.lower_tail, busy=1.5),
-    EachColumn("category mix", 0.05, columns.repeats, busy=1.0),
+    # Betting against repeats would win on samples that share rows, such as a table and its copy.
+    EachColumn("category mix", 0.05, columns.repeats, busy=1.0, directed=True),
     Missingness("missingness", 0.08),
 )
 _JOINT = (

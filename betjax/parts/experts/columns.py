@@ -85,13 +85,15 @@ class EachColumn(Marginal):
     Attributes:
         feature: What is compared. A typical difference should be 1 or 2.
         busy: Above 0, the share goes to the columns where the feature moves most. See `Offer`.
+        directed: Bet only that the feature is higher in x.
     """
 
     feature: Feature = static()
     busy: float = static(default=0.0)
+    directed: bool = False
 
     def offers(self, width: int) -> tuple[Offer, ...]:
-        return (Offer(width, self.share, busy=self.busy),)
+        return (Offer(width, self.share, self.directed, busy=self.busy),)
 
     def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, tuple[Array, ...]]:
         return state, (_differences(self.feature, block),)
