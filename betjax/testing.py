@@ -22,21 +22,26 @@ _TOLERANCE = 1e-3
 
 
 def check(
-    test: BettingTest | Witness | Callable[[], BettingTest], pairs: Pairs | None = None, *, width: int = 3
+    test: BettingTest | Witness | Callable[[], BettingTest],
+    pairs: Pairs | None = None,
+    *,
+    width: int = 3,
+    length: int | None = None,
 ) -> None:
     """Run every check below, and raise `AssertionError` with the reason if one fails.
 
     Args:
         test: A betting test, a witness, or a function that builds a test. Only the last is checked for retracing.
         pairs: Streams `(xs, ys)` of at least 8 rows that the test can take. Let them differ, so that it bets,
-            and outlast its first block. By default, `example_pairs(test, width)`.
+            and outlast its first block. By default, `example_pairs(test, width, length)`.
         width: The number of columns in the default streams.
+        length: Their number of pairs. Let it outlast any warm-up or buffer of yours; by default, just over a block.
     """
     build = test if callable(test) else None
     built = test() if callable(test) else test
     if isinstance(built, Witness):
         built = Game(built, Linear() if built.null == "means" else Sigmoid())
-    pairs = pairs or example_pairs(built, width)
+    pairs = pairs or example_pairs(built, width, length)
     check_fairness(built, pairs)
     check_no_lookahead(built, pairs)
     check_run_matches_step(built, pairs)
@@ -44,9 +49,9 @@ def check(
         check_no_retrace(build, pairs)
 
 
-def example_pairs(test: BettingTest, width: int = 3) -> Pairs:
-    """Two streams that differ a little, with some ties, inside the test's bounds and longer than its block."""
-    xs, ys = np.random.default_rng(0).normal(size=(2, max(test.block_size, 32) + 8, width))
+def example_pairs(test: BettingTest, width: int = 3, length: int | None = None) -> Pairs:
+    """Two streams that differ a little, with some ties, inside the test's bounds. By default they outlast a block."""
+    xs, ys = np.random.default_rng(0).normal(size=(2, length or max(test.block_size, 32) + 8, width))
     ys = 1.2 * ys + 0.6
     ys[5::9], xs[6::9] = xs[5::9], xs[5::9][: len(xs[6::9])]
     if test.domain.bounds:

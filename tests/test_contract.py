@@ -130,3 +130,17 @@ def test_suite_catches_a_recipe_that_retraces():
 
 def test_the_game_makes_careless_parts_fair():
     testing.check(bj.Game(Hoarder(), Lopsided(), Reckless()))
+
+
+def test_a_longer_check_catches_a_late_cheat():
+    class LateCheat(bj.Witness):
+        def init(self, key, example):
+            return 0
+
+        def gaps(self, seen, xs, ys):
+            gaps = (ys - xs)[:, 0]
+            return seen + len(xs), jnp.where(seen + jnp.arange(len(xs)) < 300, gaps, abs(gaps))
+
+    bj.testing.check(LateCheat())
+    with pytest.raises(AssertionError, match="not fair"):
+        bj.testing.check(LateCheat(), length=400)

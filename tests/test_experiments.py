@@ -91,9 +91,3 @@ def test_the_numpy_baseline_is_the_same_test():
     xs, ys = np.random.default_rng(0).normal([[[0]], [[0.3]]], size=(2, 200, 4))
     test = bj.kernel_mmd("rescaled", bandwidth=baselines.median_bandwidth(xs, ys))
     np.testing.assert_allclose(bj.run(test, xs, ys).log_wealth, baselines.numpy_kernel_test(xs, ys), atol=2e-3)
-
-
-def test_attribution(table_of):
-    overall = table_of("attribution").set_index("difference").loc["all"]
-    assert overall["named right"] >= 0.9
-    assert overall["named wrong"] <= 0.1

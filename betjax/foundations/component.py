@@ -86,6 +86,8 @@ def _normalise(name: str, value: Any) -> Any:
         return value
     if isinstance(value, numbers.Real) or (isinstance(value, np.ndarray | jax.Array) and value.ndim == 0):
         return float(value)
+    if isinstance(value, type):
+        raise TypeError(f"{name} was given a class: write {value.__name__}(), with the brackets")
     if isinstance(value, str) or (callable(value) and jax.tree_util.all_leaves([value])):
         raise TypeError(
             f"{name} must hold numbers or components, not {value!r}. "

@@ -32,7 +32,7 @@ def draw(comparison: Comparison, report: Report, times: np.ndarray, log_wealth: 
     figure.suptitle(textwrap.fill(wording.verdict(comparison), 110), **LITERAL)
     step = len(times) // _POINTS_DRAWN + 1
     _draw_wealth(left, comparison, np.r_[0, times[::-step][::-1]], np.r_[0, log_wealth[::-step][::-1]])
-    _draw_columns(right, report.findings[:_COLUMNS_SHOWN])
+    _draw_columns(right, report.findings)
     if report.link:
         first, second = (shorten(name, 20) for name in report.link.columns)
         right.set_title(f"{first} and {second} go together differently", **LITERAL)
@@ -46,7 +46,11 @@ def _draw_wealth(ax: "Axes", comparison: Comparison, times: np.ndarray, log_weal
         times, log_wealth = np.insert(times, at, history.stopping_time), np.insert(log_wealth, at, history.at_stop)
     ax.plot(times, log_wealth / _DECADE, color=_EVIDENCE, label="wealth")
     ax.axhline(
-        -math.log10(alpha), color=_ALARM, linestyle="--", linewidth=1, label=f"threshold 1/alpha = {1 / alpha:.4g}"
+        -math.log10(alpha),
+        color=_ALARM,
+        linestyle="--",
+        linewidth=1,
+        label=f"threshold: wealth 1/alpha = {1 / alpha:.4g}",
     )
     if history.stopping_time:
         label = f"rejected at pair {history.stopping_time:,}"
@@ -60,7 +64,8 @@ def _draw_wealth(ax: "Axes", comparison: Comparison, times: np.ndarray, log_weal
     ax.legend(fontsize="small")
 
 
-def _draw_columns(ax: "Axes", findings: list[Finding]) -> None:
+def _draw_columns(ax: "Axes", columns: list[Finding]) -> None:
+    findings = columns[:_COLUMNS_SHOWN]
     lengths = [max(finding.log_evalue, 0) / _DECADE for finding in findings]
     colours = [_ALARM if finding.differs else _QUIET for finding in findings]
     bars = ax.barh(range(len(findings)), lengths, color=colours or None)
@@ -70,6 +75,6 @@ def _draw_columns(ax: "Axes", findings: list[Finding]) -> None:
     ax.set_ylim(max(len(findings), 4) - 0.4, -0.6)
     named = any(finding.differs for finding in findings)
     ax.set(
-        xlabel="log10 of the column's e-value",
+        xlabel="log10 of the column's e-value" + f" (top {len(findings)} of {len(columns):,})" * (findings != columns),
         title="Columns that differ (red)" if named else "No single column found to differ",
     )

@@ -29,12 +29,14 @@ def extend_opening(opening: np.ndarray, table: Table, schema: Schema) -> np.ndar
 def neighbour_correlation(rows: np.ndarray) -> np.ndarray:
     """Each column's rank correlation between consecutive rows; 0 where it is weak or could be chance."""
     found = np.zeros(rows.shape[1])
-    for index, column in enumerate(rows.T if len(rows) > _FEWEST_UNUSUAL else ()):
+    for index, cells in enumerate(rows.T if len(rows) > _FEWEST_UNUSUAL else ()):
+        column = cells[~np.isnan(cells)]
         _, positions, counts = np.unique(column, return_inverse=True, return_counts=True)
-        if len(column) - counts.max() >= _FEWEST_UNUSUAL:
+        if len(column) - counts.max(initial=0) >= _FEWEST_UNUSUAL:
             ranks = (np.cumsum(counts) - counts / 2)[positions] - len(column) / 2
-            found[index] = ranks[1:] @ ranks[:-1] / (ranks @ ranks)
-    return np.where(np.abs(found) > max(_ALIKE, 5 / max(len(rows), 1) ** 0.5), found, 0)
+            correlation = ranks[1:] @ ranks[:-1] / (ranks @ ranks)
+            found[index] = correlation if abs(correlation) > max(_ALIKE, 5 / len(column) ** 0.5) else 0
+    return found
 
 
 def stamp(table: Table, schema: Schema) -> str | None:
@@ -69,8 +71,9 @@ def sorting_salt(table: Table, schema: Schema) -> int:
 
 
 def _cells(table: Table, schema: Schema, chosen: slice) -> np.ndarray:
-    """One number for each cell: its value, or its label's hash."""
+    """One number for each cell: its value, its label's hash, or NaN if it is missing."""
     rows = read_numbers(table, range(len(schema.names)), schema.kinds, chosen).sum(axis=0)
     for position in (position for position, kind in enumerate(schema.kinds) if kind == "category"):
-        rows[:, position] = [fingerprint(label) for label in values.as_labels(table.columns[position][chosen])]
+        labels = values.as_labels(table.columns[position][chosen])
+        rows[:, position] = [np.nan if label is None else fingerprint(label) for label in labels]
     return rows

@@ -95,10 +95,12 @@ class Schema(NamedTuple):
                         "Split it into columns of real numbers or labels, or ignore it"
                     )
                 found.setdefault(sort, table.side)
-        if name in options.types:
-            kind = options.types[name]
+        if name in options.types or (held and self.kinds[position] == "category"):
+            kind = options.types.get(name, "category")
             if wrong := [sort for sort in found if kind not in ("category", _KIND_OF[sort]) and sort != "text"]:
                 raise TypeError(f"column {name!r} holds {wrong[0]} in {found[wrong[0]]}, so it cannot be a {kind}")
+            if kind == "category" and len(found) > 1:
+                _check_spellings(name, [table.columns[position] for table in tables])
             return kind, next(iter(found), "")
         if len(found) > 1:
             raise TypeError(_conflict(name, found, {table.side: table.columns[position] for table in tables}))
@@ -117,6 +119,18 @@ def listing(names: Sequence[Hashable], limit: int = 20) -> str:
 
 def _is_labelled(column: Any, held: str) -> bool:
     return values.is_categorical(column) or (not held and column.dtype.name in ("str", "string"))
+
+
+def _check_spellings(name: Hashable, columns: list[Any]) -> None:
+    """Refuse labels that are text here and parsed there, as when a reader saw a stray word in one file only."""
+    if not any("numbers" in values.contents(column) for column in columns):
+        return
+    cells = (cell for column in columns for cell in dict.fromkeys(np.asarray(column, object)))
+    if text := next(filter(values.respells_number, cells), None):
+        raise TypeError(
+            f"column {name!r} holds both numbers and text such as {text!r}, which would not match its number. "
+            f"Read it as text in both samples, as with read_csv(dtype={{{name!r}: str}})"
+        )
 
 
 def _wanted(names: Sequence[Hashable], options: Options) -> list[Hashable]:
@@ -148,7 +162,8 @@ def _conflict(name: Hashable, found: dict[str, str], columns: dict[str, Any]) ->
             return f"text in {side} (such as {str(next(strays, example))!r})"
         return f"{sort} in {side} (such as {example})"
 
+    start = "start a new monitor and " * ("earlier batches" in found.values())
     return (
         f"column {name!r} holds {' and '.join(describe(*entry) for entry in found.items())}. Make them agree "
-        "(a stray value that means missing should be None), or state the column's type, or ignore it"
+        f"(a stray value that means missing should be None), or {start}state the column's type, or ignore it"
     )

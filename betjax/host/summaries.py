@@ -9,7 +9,7 @@ from betjax.host.comparison import Reading
 from betjax.host.values import spell_seconds
 
 _LABELS_SHOWN = 3
-_LABEL_LENGTH = 24
+_LABEL_LENGTH = 21
 _MANY_LABELS = 30
 _DAY = 86400
 
@@ -36,10 +36,7 @@ class Summaries:
             return kind
         (x_mean, y_mean), (x_sd, y_sd) = moments.mean[:, at].tolist(), moments.sd[:, at].tolist()
         # A column of two values, or a shift that dwarfs the spread, lets bets of every kind win.
-        low, high = float(moments.lowest[:, at].min()), float(moments.highest[:, at].max())
-        sides = (x_mean, x_sd), (y_mean, y_sd)
-        two_valued = all(math.isclose(sd * sd, (mean - low) * (high - mean), rel_tol=1e-6) for mean, sd in sides)
-        if not moments.infinite[:, at].any() and (two_valued or abs(x_mean - y_mean) > max(x_sd, y_sd)):
+        if not moments.infinite[:, at].any() and (self._two_values(at) or abs(x_mean - y_mean) > max(x_sd, y_sd)):
             return "level"
         return "tails" if kind == "skew" else kind
 
@@ -51,6 +48,14 @@ class Summaries:
         if any(missing):
             sides = [[*parts, f"{self._share(count)} missing"] for parts, count in zip(sides, missing, strict=True)]
         return ", ".join(sides[0]), ", ".join(sides[1])
+
+    def _two_values(self, at: int) -> tuple[float, float] | None:
+        """A column's lowest and highest value, if it has no others. Only then is its variance this large."""
+        moments = self._moments
+        low, high = float(moments.lowest[:, at].min()), float(moments.highest[:, at].max())
+        sides = zip(moments.mean[:, at].tolist(), moments.sd[:, at].tolist(), strict=True)
+        extreme = all(math.isclose(sd * sd, (mean - low) * (high - mean), rel_tol=1e-6) for mean, sd in sides)
+        return (low, high) if extreme else None
 
     def _missing(self, position: int) -> list[int]:
         if position in self._tallies:
@@ -73,7 +78,9 @@ class Summaries:
         sides: list[list[str]] = [[], []]
         for side, parts in enumerate(sides):
             detail = max(finest, sds[side] / 100)
-            if moments.finite[side, at]:
+            if moments.finite[side, at] and unit == "number" and self._two_values(at) == (0, 1):
+                parts.append(f"{self._share(means[side] * moments.finite[side, at])} are 1")
+            elif moments.finite[side, at]:
                 parts.append(f"mean {_spell(means[side], unit, detail)}")
                 parts.append(f"sd {_spell(sds[side], 'number' if unit == 'number' else 'duration', sds[side])}")
                 if kind == "tails":
@@ -101,11 +108,11 @@ def _spell(value: float, kind: str, detail: float) -> str:
     if not math.isfinite(value + detail):
         return f"{value:.3g}"
     decimals = 2 - math.floor(math.log10(detail)) if detail else 6
-    if kind == "duration" and abs(value) > 2 * _DAY:
+    if kind == "duration" and abs(value) >= _DAY:
         return f"{_spell(value / _DAY, 'number', detail / _DAY)} days"
     if kind != "number":
         return spell_seconds(
             value // _DAY * _DAY if kind == "date" and detail > 30 * _DAY else round(value, max(decimals, 0)), kind
         )
     digits = min(max(math.floor(math.log10(abs(value))) + 1 + decimals, 2), 17) if value else 1
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 and decimals <= 0 else f"{value:,.{digits}g}"
+    return f"{value:,.0f}" if 10 <= abs(value) < 1e12 and decimals <= 0 else f"{value:,.{digits}g}"

@@ -89,6 +89,15 @@ def is_numeral(text: Any) -> bool:
     return True
 
 
+def respells_number(cell: Any) -> bool:
+    """Whether a cell is text, such as "007" or "True", whose label is not that of the number it spells."""
+    if not isinstance(cell, str):
+        return False
+    if is_numeral(cell):
+        return label(cell) != label(int(cell) if cell.isdecimal() else float(cell))
+    return cell.lower() in ("true", "false")
+
+
 def as_numbers(cells: Any, kind: str = "number") -> tuple[np.ndarray, np.ndarray | float]:
     """Cells as the sum of two floats, which keeps 64-bit integers and nanoseconds exact. Times are in seconds."""
     if not isinstance(cells, np.ndarray):

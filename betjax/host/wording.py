@@ -30,8 +30,9 @@ class Page(NamedTuple):
 
     def as_text(self) -> str:
         """For a terminal."""
-        widths = [max(map(len, cells)) for cells in zip(*self.table, strict=True)]
-        table = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table]
+        table = _aligned(self.table)
+        if any(len(line) > _LINE_LENGTH for line in table):
+            table = _stacked(self.table)
         before, after = (
             [textwrap.fill(line, _LINE_LENGTH, break_long_words=False, break_on_hyphens=False) for line in lines]
             for lines in ([self.verdict, *self.sentences], self.notes)
@@ -51,6 +52,18 @@ class Page(NamedTuple):
         )
 
 
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _stacked(table: list[tuple[str, ...]]) -> list[str]:
+    """The table with each sample's summary on a line of its own."""
+    header, *leads = _aligned([row[:-2] for row in table])
+    rows = [(lead, f"      x: {row[-2]}", f"      y: {row[-1]}") for lead, row in zip(leads, table[1:], strict=True)]
+    return [header, *(line for row in rows for line in row)]
+
+
 def page(comparison: Comparison, report: Report) -> Page:
     """Everything that printing a result shows."""
     differing = [finding for finding in report.findings if finding.differs]
@@ -59,6 +72,9 @@ def page(comparison: Comparison, report: Report) -> Page:
         for found in differing[:_COLUMNS_SHOWN]
     ]
     remarks = [f"Note: {note}" for note in notes(comparison)]
+    if codes := [found.name for found in differing if (found.type, found.kind) == ("number", "category mix")]:
+        advice = "If the numbers are codes, state the type category to see which."
+        remarks.insert(0, f"Particular values grew more or less common in {_names(codes)}. {advice}")
     if len(differing) > len(table):
         remarks.insert(0, f"Also differing: {_names([finding.name for finding in differing[len(table) :]], 12)}.")
     header = [("column", "difference", "adjusted p", "x", "y")] if table else []

@@ -171,3 +171,20 @@ def test_heavy_libraries_load_on_first_use():
     code = "import sys, betjax.host.front_door, betjax.host.monitor\n"
     code += "print({'pandas', 'matplotlib', 'tqdm'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("shared", [400, 200])
+def test_samples_that_share_rows_are_quiet(shared):
+    tables = np.random.default_rng(0).normal(size=(20, 800, 2))
+    assert sum(two_sample_test(rows[:400], rows[400 - shared :][:400]).rejected for rows in tables) <= 2
+
+
+def test_only_the_edited_column_of_a_copy_is_named(rng):
+    x = rng.normal(size=(500, 4))
+    assert list(two_sample_test(x, x + np.eye(4)[2]).explain().query("differs").index) == [2]
+
+
+@pytest.mark.parametrize(("parsed", "text"), [(2139, "02139"), (True, "True"), (19.9, "19.90")])
+def test_a_label_parsed_in_one_sample_only_is_refused(compare, parsed, text):
+    with pytest.raises(TypeError, match=f"{text!r}.*as text in both"):
+        compare({"c": [parsed] * 50}, {"c": [text] * 49 + ["?"]}, types={"c": "category"})

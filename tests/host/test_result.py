@@ -130,3 +130,18 @@ def test_the_plot_shows_the_wealth_the_threshold_and_the_stop(rng):
     assert (threshold.get_ydata()[0], stop.get_xdata()[0]) == (2, result.stopping_time)
     assert len(empty.axes[0].lines) == 2
     pyplot.close(figure), pyplot.close(empty)
+
+
+def test_a_report_fits_a_terminal_and_reads_plainly(rng):
+    def sample(shift):
+        labels = [f"quite a long label, no. {number}" for number in range(3)]
+        return {
+            "label": rng.choice(labels, 600, p=np.roll([0.6, 0.3, 0.1], shift)),
+            "money": rng.exponential(700 + 3000 * shift, 600),
+            "flag": np.arange(600) < 60 + 240 * shift,
+        }
+
+    text = str(two_sample_test(sample(0), sample(1)))
+    assert max(map(len, text.splitlines())) <= 100
+    assert "x: 10% are 1" in text
+    assert "e+0" not in text
