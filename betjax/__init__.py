@@ -13,9 +13,9 @@ from betjax.foundations.component import Component, static
 from betjax.foundations.domain import Domain, Invariance
 from betjax.host.front_door import two_sample_test
 from betjax.host.invariance import independence_test, symmetry_test
-from betjax.host.invariance_result import InvarianceResult
 from betjax.host.monitor import Monitor
-from betjax.host.result import Result
+from betjax.host.reporting.invariance_result import InvarianceResult
+from betjax.host.reporting.result import Result
 from betjax.parts import bettors, experts, payoffs, witnesses
 from betjax.parts.bettors import Bettor
 from betjax.parts.payoffs import Payoff

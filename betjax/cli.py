@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, NoReturn, TextIO
 import jax
 
 from betjax.drivers.protocol import BettingTest
+from betjax.host.data.options import TYPES, check_options
 from betjax.host.front_door import two_sample_test
-from betjax.host.options import TYPES, check_options
-from betjax.host.result import Result
+from betjax.host.reporting.result import Result
 from betjax.recipes.auto import auto
 from betjax.recipes.classical import bounded_mean, kernel_mmd, kolmogorov_smirnov
 from betjax.recipes.neural import neural

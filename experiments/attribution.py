@@ -11,7 +11,7 @@ import pandas as pd
 
 from betjax.host.front_door import two_sample_test
 from betjax.host.monitor import Monitor
-from betjax.host.result import Result
+from betjax.host.reporting.result import Result
 from experiments import common
 
 ALPHA, COLUMNS, ROWS, BATCHES = 0.05, 10, 400, 5

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from betjax.drivers.protocol import BettingTest
-from betjax.host.comparison import Comparison
-from betjax.host.options import Names, check_options, check_test
-from betjax.host.result import Result
-from betjax.host.tables import as_sample
+from betjax.host.data.options import Names, check_options, check_test
+from betjax.host.data.tables import as_sample
+from betjax.host.reporting.result import Result
+from betjax.host.running.comparison import Comparison
 
 _PROGRESS_DELAY = 2.0  # seconds
 

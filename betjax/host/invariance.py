@@ -9,17 +9,17 @@ import numpy as np
 from betjax.drivers.invariance import Chain, require_paired
 from betjax.drivers.protocol import BettingTest
 from betjax.foundations.domain import Domain, Invariance
-from betjax.host.comparison import Comparison
-from betjax.host.encoding import Encoder
-from betjax.host.engine import Engine, Program
-from betjax.host.history import first_crossing
-from betjax.host.independence import extend_opening, neighbour_correlation
-from betjax.host.invariance_result import InvarianceResult
-from betjax.host.numeric import Scaling, float_sizes, read_numbers
-from betjax.host.options import check_options, check_test
-from betjax.host.pairing import pair_rows
-from betjax.host.schema import Schema
-from betjax.host.tables import Table, as_sample
+from betjax.host.data.encoding import Encoder
+from betjax.host.data.numeric import Scaling, float_sizes, read_numbers
+from betjax.host.data.options import check_options, check_test
+from betjax.host.data.pairing import pair_rows
+from betjax.host.data.row_order import extend_opening, neighbour_correlation
+from betjax.host.data.schema import Schema
+from betjax.host.data.tables import Table, as_sample
+from betjax.host.reporting.invariance_result import InvarianceResult
+from betjax.host.running.comparison import Comparison
+from betjax.host.running.engine import Engine, Program
+from betjax.host.running.history import first_crossing
 
 _ROUNDS_AT_ONCE = 1024  # even, so that each piece of a chain starts on the same turn
 

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from betjax.drivers.protocol import BettingTest
-from betjax.host import checkpoint
-from betjax.host.comparison import Comparison
-from betjax.host.independence import stamp
-from betjax.host.options import Names, check_options, check_test
-from betjax.host.result import Result
-from betjax.host.schema import Pair
-from betjax.host.tables import as_table
+from betjax.host.data.options import Names, check_options, check_test
+from betjax.host.data.row_order import stamp
+from betjax.host.data.schema import Pair
+from betjax.host.data.tables import as_table
+from betjax.host.reporting.result import Result
+from betjax.host.running.comparison import Comparison
+from betjax.host.storage import checkpoint
 
 _STAMPS_KEPT = 256
 

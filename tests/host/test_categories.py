@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from betjax.host.categories import Category, tallied
+from betjax.host.data.categories import Category, tallied
 from betjax.host.monitor import Monitor
 
 N = 300

@@ -12,9 +12,9 @@ import optax
 import pytest
 
 import betjax as bj
-from betjax.host import archive
-from betjax.host.codec import Codec
 from betjax.host.monitor import Monitor
+from betjax.host.storage import archive
+from betjax.host.storage.codec import Codec
 from betjax.recipes.auto import auto, columnwise
 from betjax.recipes.neural import neural
 from tests.host import version_1

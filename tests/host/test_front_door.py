@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 
 import betjax as bj
-from betjax.host import engine
-from betjax.host.comparison import Comparison
+from betjax.host.data.options import check_options
+from betjax.host.data.pairing import pair_rows
+from betjax.host.data.tables import as_table
 from betjax.host.front_door import two_sample_test
 from betjax.host.monitor import Monitor
-from betjax.host.options import check_options
-from betjax.host.pairing import pair_rows
-from betjax.host.tables import as_table
+from betjax.host.running import engine
+from betjax.host.running.comparison import Comparison
 from betjax.recipes.auto import auto
 
 

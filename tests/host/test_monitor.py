@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from betjax.host.comparison import HISTORY_LIMIT
 from betjax.host.front_door import two_sample_test
-from betjax.host.history import History
 from betjax.host.monitor import Monitor
+from betjax.host.running.comparison import HISTORY_LIMIT
+from betjax.host.running.history import History
 
 
 def mixed(rng, rows, shift=0.0):

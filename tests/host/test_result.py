@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot
 
+from betjax.host.data.moments import Moments
 from betjax.host.front_door import two_sample_test
-from betjax.host.moments import Moments
 from betjax.host.monitor import Monitor
-from betjax.host.report import holm
+from betjax.host.reporting.report import holm
 from experiments import attribution
 
 

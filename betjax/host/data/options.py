@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from betjax.drivers.protocol import BettingTest, SequentialTest, checked_alpha
-from betjax.host.tables import plain_name
+from betjax.host.data.tables import plain_name
 from betjax.recipes.auto import auto
 
 TYPES = ("number", "category", "date", "duration")

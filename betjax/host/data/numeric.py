@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from betjax.foundations.domain import Domain, Invariance
-from betjax.host import values
-from betjax.host.tables import Table
+from betjax.host.data import values
+from betjax.host.data.tables import Table
 
 LARGEST = 1e15
 """Finite values are clipped here, so that their squares fit in float32."""

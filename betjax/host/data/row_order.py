@@ -5,11 +5,11 @@ import zlib
 
 import numpy as np
 
-from betjax.host import values
-from betjax.host.categories import fingerprint
-from betjax.host.numeric import read_numbers
-from betjax.host.schema import Schema
-from betjax.host.tables import Table
+from betjax.host.data import values
+from betjax.host.data.categories import fingerprint
+from betjax.host.data.numeric import read_numbers
+from betjax.host.data.schema import Schema
+from betjax.host.data.tables import Table
 
 _HEAD_ROWS = (32, 128, 256, 512, 1024)
 _DISTINCT_ROWS = 24

@@ -8,18 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from betjax.drivers.protocol import BettingTest
-from betjax.host import archive
-from betjax.host.categories import Category
-from betjax.host.codec import Codec, NeedsTest
-from betjax.host.comparison import Comparison, Reading
-from betjax.host.deputy import Deputy
-from betjax.host.encoding import Encoder
-from betjax.host.engine import Engine, Program
-from betjax.host.history import History
-from betjax.host.moments import Moments
-from betjax.host.numeric import Scaling
-from betjax.host.options import Options
-from betjax.host.schema import Schema
+from betjax.host.data.categories import Category
+from betjax.host.data.encoding import Encoder
+from betjax.host.data.moments import Moments
+from betjax.host.data.numeric import Scaling
+from betjax.host.data.options import Options
+from betjax.host.data.schema import Schema
+from betjax.host.running.comparison import Comparison, Reading
+from betjax.host.running.deputy import Deputy
+from betjax.host.running.engine import Engine, Program
+from betjax.host.running.history import History
+from betjax.host.storage import archive
+from betjax.host.storage.codec import Codec, NeedsTest
 
 FORMAT = "betjax checkpoint"
 VERSION = 1

@@ -12,7 +12,7 @@ from jax import Array
 from betjax.drivers.evidence import Evidence
 from betjax.drivers.protocol import BettingTest, Fault, advance
 from betjax.foundations.component import PyTree
-from betjax.host.tables import Shape
+from betjax.host.data.tables import Shape
 
 # A call allocates its working memory anew, so it should read several blocks; an update pays for a whole chunk.
 _CHUNK_PAIRS, _CHUNK_CELLS = 512, 1 << 20

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from betjax.host.comparison import Comparison
-from betjax.host.result import Result
-from betjax.host.wording import Page, counted, probability
+from betjax.host.reporting.result import Result
+from betjax.host.reporting.wording import Page, counted, probability
+from betjax.host.running.comparison import Comparison
 
 Question = Literal["symmetry", "independence"]
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from betjax.host import values
-from betjax.host.options import Options
-from betjax.host.tables import Shape, Table
+from betjax.host.data import values
+from betjax.host.data.options import Options
+from betjax.host.data.tables import Shape, Table
 
 MAX_COLUMNS = 32_768
 

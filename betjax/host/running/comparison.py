@@ -10,14 +10,14 @@ from betjax.drivers.evidence import Evidence
 from betjax.drivers.invariance import require_paired
 from betjax.drivers.protocol import BettingTest
 from betjax.foundations.domain import Domain, Invariance
-from betjax.host.deputy import Deputy
-from betjax.host.encoding import Encoder
-from betjax.host.engine import Engine, Program
-from betjax.host.history import History, first_crossing
-from betjax.host.independence import extend_opening
-from betjax.host.options import Options
-from betjax.host.pairing import pair_rows
-from betjax.host.schema import Pair, Schema
+from betjax.host.data.encoding import Encoder
+from betjax.host.data.options import Options
+from betjax.host.data.pairing import pair_rows
+from betjax.host.data.row_order import extend_opening
+from betjax.host.data.schema import Pair, Schema
+from betjax.host.running.deputy import Deputy
+from betjax.host.running.engine import Engine, Program
+from betjax.host.running.history import History, first_crossing
 from betjax.recipes.auto import auto
 
 HISTORY_LIMIT = 8192

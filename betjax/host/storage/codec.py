@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from betjax.foundations.component import Component
-from betjax.host.archive import Arrays, add_array
+from betjax.host.storage.archive import Arrays, add_array
 
 _OWN_LAYERS = tuple(f"betjax.{layer}." for layer in ("foundations", "parts", "drivers", "recipes", "competitors"))
 

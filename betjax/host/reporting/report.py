@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from betjax.drivers.evidence import Evidence
-from betjax.host import categories
-from betjax.host.comparison import Comparison, Reading
-from betjax.host.encoding import Encoder
-from betjax.host.summaries import Summaries
+from betjax.host.data import categories
+from betjax.host.data.encoding import Encoder
+from betjax.host.reporting.summaries import Summaries
+from betjax.host.running.comparison import Comparison, Reading
 
 _LARGEST_LOG = math.log(sys.float_info.max)
 _EVEN_CHANNELS = 8

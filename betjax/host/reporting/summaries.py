@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from betjax.host.categories import Tally
-from betjax.host.comparison import Reading
-from betjax.host.values import spell_seconds
+from betjax.host.data.categories import Tally
+from betjax.host.data.values import spell_seconds
+from betjax.host.running.comparison import Reading
 
 _LABELS_SHOWN = 3
 _LABEL_LENGTH = 21

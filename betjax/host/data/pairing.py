@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from betjax.host.independence import sorting_salt
-from betjax.host.options import Options
-from betjax.host.schema import Pair, Schema
+from betjax.host.data.options import Options
+from betjax.host.data.row_order import sorting_salt
+from betjax.host.data.schema import Pair, Schema
 
 _STREAM = 0x6265746A  # sets these draws apart from a user's own `default_rng(seed)`
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from betjax.host import wording
-from betjax.host.comparison import Comparison
-from betjax.host.report import Finding, Report
-from betjax.host.summaries import shorten
+from betjax.host.reporting import wording
+from betjax.host.reporting.report import Finding, Report
+from betjax.host.reporting.summaries import shorten
+from betjax.host.running.comparison import Comparison
 from betjax.plots.canvas import LITERAL
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from betjax.host.engine import Engine, Program
-from betjax.host.numeric import LARGEST
+from betjax.host.data.numeric import LARGEST
+from betjax.host.running.engine import Engine, Program
 from betjax.recipes.auto import columnwise
 
 _BACKLOG_CELLS = 1 << 19

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betjax.host import values
-from betjax.host.comparison import Comparison, Reading
-from betjax.host.independence import neighbour_correlation
-from betjax.host.report import Report
-from betjax.host.summaries import Summaries, shorten
+from betjax.host.data import values
+from betjax.host.data.row_order import neighbour_correlation
+from betjax.host.reporting.report import Report
+from betjax.host.reporting.summaries import Summaries, shorten
+from betjax.host.running.comparison import Comparison, Reading
 
 _FEW_PAIRS = 20
 _COLUMNS_SHOWN = 12

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from betjax.foundations.domain import Domain
-from betjax.host import values
-from betjax.host.categories import STREAM_SLOTS, Category, Labels, Tally, tallied
-from betjax.host.moments import Moments
-from betjax.host.numeric import Rows, Scaling, first_violation, match_precision, read_numbers
-from betjax.host.schema import MAX_COLUMNS, Pair, Schema
-from betjax.host.tables import Table
+from betjax.host.data import values
+from betjax.host.data.categories import STREAM_SLOTS, Category, Labels, Tally, tallied
+from betjax.host.data.moments import Moments
+from betjax.host.data.numeric import Rows, Scaling, first_violation, match_precision, read_numbers
+from betjax.host.data.schema import MAX_COLUMNS, Pair, Schema
+from betjax.host.data.tables import Table
 
 _CELLS_AT_ONCE = 1 << 17
 _WIDTH_STEP = 8

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from betjax.host import wording
-from betjax.host.comparison import Comparison
-from betjax.host.report import Finding, Link, Report, finite_exp, make_report
+from betjax.host.reporting import wording
+from betjax.host.reporting.report import Finding, Link, Report, finite_exp, make_report
+from betjax.host.running.comparison import Comparison
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -104,7 +104,7 @@ class Result:
 
     def plot(self) -> "Figure":
         """The evidence over time, with the threshold and the stopping point, beside the columns that differ most."""
-        from betjax.host.figure import draw
+        from betjax.host.reporting.figure import draw
 
         return draw(self._comparison, self._report, self.times, self.log_wealth)
 

@@ -1,0 +1,1 @@
+"""Results, and their words and pictures."""

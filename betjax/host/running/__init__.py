@@ -1,0 +1,1 @@
+"""Feeding a test, and what a comparison remembers."""
