@@ -81,6 +81,7 @@ SAME = {
     "byte-order mark": "\ufeff" + CLEAN,
     "blank lines": "\n" + CLEAN.replace("\nBob", "\n\n  \nBob") + "\n\n",
     "empty rows": CLEAN.replace("\nBob", "\n,,,,\nBob") + ",,,,\n" * 50,
+    "a row of dashes": CLEAN.replace("\nZoë", "\n-,,-,-,-\nZoë"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "title": "Sales, first quarter\n\n" + CLEAN,

@@ -20,13 +20,21 @@ def drop_filler(tables: list[Table], paired: bool) -> list[Table]:
     """Drop empty columns that have no name, empty rows that only space the others out, and a row of totals."""
     unnamed = [table.frame.filter(regex=r"^column\d+$").count() for table in tables]
     blank = pd.concat(unnamed).groupby(level=0).sum().loc[lambda counts: counts == 0].index
-    empties = [table.frame.isna().all(axis=1).to_numpy() for table in tables]
+    empties = [_empty_rows(table.frame) for table in tables]
     # Many empty rows, or any in a lone column or between paired rows, are observations with every value missing.
     spacers = all(
         _inner(empty) <= (0 if paired or table.frame.shape[1] == 1 else max(5, len(empty) / 20))
         for table, empty in zip(tables, empties, strict=True)
     )
     return [_trim(table, blank, empty, spacers) for table, empty in zip(tables, empties, strict=True)]
+
+
+def _empty_rows(frame: pd.DataFrame) -> np.ndarray:
+    """Which rows hold nothing, or only dashes, as a ruled line or a row of units may."""
+    empty = frame.select_dtypes(exclude=["object", "string"]).isna().all(axis=1).to_numpy(copy=True)
+    texts = frame[empty].select_dtypes(["object", "string"])
+    empty[empty] = (texts.isna() | texts.isin(["-", "--", "---"])).all(axis=1)
+    return empty
 
 
 def _trim(table: Table, blank: pd.Index, empty: np.ndarray, spacers: bool) -> Table:
