@@ -68,6 +68,17 @@ def cast_like(tree: PyTree, model: PyTree) -> PyTree:
     return jax.tree.map(cast, tree, model)
 
 
+@jax.custom_batching.custom_vmap
+def throughout_batch(condition: Array) -> Array:
+    """The condition, or under `vmap` whether it holds in every member. A `cond` on it then still runs one branch."""
+    return condition
+
+
+@throughout_batch.def_vmap
+def _all_members(size: int, batched: list[bool], conditions: Array) -> tuple[Array, bool]:
+    return throughout_batch(conditions.all()), False
+
+
 def matmul(a: ArrayLike, b: ArrayLike) -> Array:
     """A product at full precision; GPUs otherwise round float32 inputs to ten bits."""
     return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)

@@ -18,7 +18,7 @@ from jax.sharding import Mesh, PartitionSpec
 
 from betjax.foundations.component import PyTree
 from betjax.foundations.numerics import take_rows
-from betjax.studies.trial import GROUP_AXIS, Outcome, Trial
+from betjax.studies.trial import Outcome, Trial
 
 _DEVICE_AXIS = "devices"
 _CHUNK_TRIALS = 1024
@@ -86,7 +86,7 @@ def _play_chunk(trial: Trial, key: Array, first: Array, groups: Array, mesh: Mes
             if group == 1:
                 return take_rows(trial.play(key, start), None)
             indices = start + jnp.arange(group, dtype=jnp.int32)
-            return jax.vmap(lambda index: trial.play(key, index, in_group=True), axis_name=GROUP_AXIS)(indices)
+            return jax.vmap(trial.play, (None, 0))(key, indices)
 
         def fill(slot: Array, slots: PyTree) -> PyTree:
             return jax.tree.map(lambda leaf, played: leaf.at[0, slot].set(played), slots, play_group(slot))

@@ -10,10 +10,8 @@ from jax import Array
 from betjax.drivers.protocol import SequentialTest, advance
 from betjax.drivers.run import pad_to_blocks
 from betjax.foundations.component import Component, PyTree
-from betjax.foundations.numerics import cast_like
+from betjax.foundations.numerics import cast_like, throughout_batch
 from betjax.studies.source import Draw, Source, checked_pairs
-
-GROUP_AXIS = "group"
 
 
 class Outcome(NamedTuple):
@@ -45,11 +43,8 @@ class Trial(Component):
     horizon: int
     paths: bool
 
-    def play(self, key: Array, index: Array, in_group: bool = False) -> tuple[Outcome, Array | None]:
-        """The outcome of trial `index`, and its log-wealth if paths are kept.
-
-        `in_group` says that this runs under a `vmap` over `GROUP_AXIS`.
-        """
+    def play(self, key: Array, index: Array) -> tuple[Outcome, Array | None]:
+        """The outcome of trial `index`, and its log-wealth if paths are kept."""
         source_key, test_key = trial_keys(key, index)
         read, size = self._reader(source_key), self.test.block_size
         example = jax.tree.map(
@@ -64,8 +59,7 @@ class Trial(Component):
         def unfinished(carry: tuple[Array, PyTree, Outcome]) -> Array:
             start, _, outcome = carry
             # A group leaves the loop as one. Otherwise its clock is batched, and every cond runs both branches.
-            stopped = jax.lax.pmin(outcome.stopped.astype(jnp.int32), GROUP_AXIS) > 0 if in_group else outcome.stopped
-            return (start < self.horizon) & ~stopped
+            return (start < self.horizon) & ~throughout_batch(outcome.stopped)
 
         state = self.test.init(test_key, example)
         undecided = Outcome(jnp.int32(self.horizon), jnp.bool(False), jnp.bool(False), jnp.int32(0))

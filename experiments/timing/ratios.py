@@ -73,7 +73,7 @@ def scaling() -> Ratios:
         [(1500, width) for width in (4, 41, 410, 4096)],
     ):
         calls = [lambda data=cases.draw(*shape): bj.two_sample_test(*data) for shape in shapes]  # noqa: B008
-        timed = zip(shapes, clock.side_by_side(*calls, rounds=1, budget=1), strict=True)
+        timed = zip(shapes, clock.side_by_side(*calls, rounds=3, budget=0.5), strict=True)
         for (small, fast), (large, slow) in itertools.pairwise(timed):
             yield f"two_sample_test on {large} / on {small}", slow, fast
 

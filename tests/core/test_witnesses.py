@@ -135,3 +135,15 @@ def test_no_gram_matrix_is_held_even_for_a_gradient():
     for function, share in ((bj.run, 0.05), (final, 0.5)):
         memory = jax.jit(function).lower(bj.kernel_mmd(bandwidth=1), xs, xs).compile().memory_analysis()
         assert memory.temp_size_in_bytes < share * 4 * 6000**2
+
+
+def test_streams_whose_bandwidths_settle_at_different_times_can_be_batched():
+    xs, ys = np.random.default_rng(0).normal([[[[0]]], [[[0.5]]]], size=(2, 2, 200, 3))
+    xs[1, :100] = ys[1, :100] = 1
+
+    def final(x, y):
+        return bj.run(bj.kernel_mmd(), x, y).log_wealth[-1]
+
+    values, slopes = jax.vmap(jax.value_and_grad(final))(xs, ys)
+    np.testing.assert_allclose(values, [final(x, y) for x, y in zip(xs, ys, strict=True)], atol=1e-3)
+    np.testing.assert_allclose(jax.grad(lambda xs: jax.vmap(final)(xs, ys).sum())(xs), slopes, atol=1e-3)

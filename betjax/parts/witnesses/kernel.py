@@ -11,7 +11,7 @@ from betjax.foundations.bandwidth import StreamingMedian
 from betjax.foundations.component import PyTree
 from betjax.foundations.domain import Domain, Invariance
 from betjax.foundations.kernels import Gaussian, Kernel, Radial
-from betjax.foundations.numerics import flatten, flatten_rows, safe_divide
+from betjax.foundations.numerics import flatten, flatten_rows, safe_divide, throughout_batch
 from betjax.parts.witnesses.base import Witness
 from betjax.parts.witnesses.strategies import ERM, MeanEmbedding, Products, Strategy
 
@@ -90,7 +90,7 @@ class KernelMMD(Witness):
             pairs -= state.origin
         if state.median is not None:
             median, bandwidths = jax.lax.cond(
-                state.median.settled,
+                throughout_batch(state.median.settled),
                 lambda median: (median, bandwidths * state.bandwidth),
                 lambda median: median.update(pairs.swapaxes(0, 1), state.seen == 0),
                 state.median,
@@ -111,7 +111,7 @@ class KernelMMD(Witness):
             return (gram[0, 0] + gram[1, 1] - (gram[0, 1] + gram[1, 0])).astype(pairs.dtype)
 
         gram = kernel.against(queries, embedded)
-        earlier = np.kron([[1, -1], [1, -1]], np.tri(size, k=-1)).astype(pairs.dtype)
+        earlier = np.tile(np.tri(size, k=-1, dtype=pairs.dtype), (2, 2))
         unweighted = self.strategy.unweighted and size == self.block_size
         past = x_minus_y(self._against_past(kernel, state, queries, unweighted))
         index = state.seen + np.arange(size, dtype=np.int32)
@@ -120,7 +120,7 @@ class KernelMMD(Witness):
             past=past,
             within=jnp.tril(x_minus_y(gram[:, :size] - gram[:, size:]), -1),
             own=jax.vmap(own_product, (1, 0))(pairs, bandwidths),
-            sums=past + x_minus_y(jnp.sum(gram * earlier, axis=1)),
+            sums=past + x_minus_y(_signed_sums(gram * earlier)),
             remembered=remembered.astype(pairs.dtype),
             forgetting=(index >= state.weights.size).astype(pairs.dtype) / state.weights.size,
         )
@@ -136,7 +136,7 @@ class KernelMMD(Witness):
             points, weights = state.points[tile], state.weights[tile]
             gram = kernel.against(queries, points.reshape(len(points), -1)).astype(queries.dtype)
             if unweighted:
-                return jnp.subtract(*gram.reshape(len(queries), 2, -1).sum(axis=2).T)
+                return _signed_sums(gram)
             return jnp.sum(gram * jnp.concatenate([weights, -weights]), axis=1)
 
         @jax.checkpoint  # or a gradient would hold the whole Gram matrix
@@ -175,3 +175,8 @@ class KernelMMD(Witness):
 
     def within(self, horizon: int) -> "KernelMMD":
         return self.replace(memory=min(self.memory, horizon))
+
+
+def _signed_sums(gram: Array) -> Array:
+    """Each row's sum over the xs less its sum over the ys. Two plain sums are faster than one with signs."""
+    return jnp.subtract(*gram.reshape(len(gram), 2, -1).sum(axis=2).T)
