@@ -21,7 +21,7 @@ Ratios = Iterator[tuple[str, float, float]]
 """What is compared, and the times of the numerator and the denominator."""
 
 
-def batched_kernel(sizes: tuple[tuple[int, int], ...] = ((600, 64), (6000, 2))) -> Ratios:
+def batched_kernel(sizes: tuple[tuple[int, int], ...] = ((600, 64), (6000, 4))) -> Ratios:
     run = jax.jit(jax.vmap(lambda xs, ys: bj.run(bj.kernel_mmd(), xs, ys).log_wealth))
     for pairs, trials in sizes:
         data = cases.draw(pairs * trials, 10).reshape(2, trials, pairs, 10)

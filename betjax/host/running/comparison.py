@@ -88,10 +88,10 @@ class Comparison(NamedTuple):
         paths = []
         for piece in reading.encoder.slices(len(rows[0])):
             before, chosen = reading, (rows[0][piece], rows[1][piece])
-            reading, path, saturated = self._read(before, tables, chosen)
+            reading, path, saturated = self._read(before, tables, chosen, final)
             if stop := stop_early and first_crossing(path, self.options.alpha):
                 # Read again up to the stop, so that the report rests on the same pairs as the verdict.
-                reading, _, saturated = self._read(before, tables, (chosen[0][:stop], chosen[1][:stop]))
+                reading, _, saturated = self._read(before, tables, (chosen[0][:stop], chosen[1][:stop]), final)
             paths.append(path[: stop or None].copy())
             on_pairs(len(path))
             if stop:
@@ -133,11 +133,11 @@ class Comparison(NamedTuple):
         return Reading(schema, encoder, (np.zeros((0, len(schema.names))),) * 2, engine, deputy)
 
     def _read(
-        self, reading: Reading, tables: Pair, rows: tuple[np.ndarray, np.ndarray]
+        self, reading: Reading, tables: Pair, rows: tuple[np.ndarray, np.ndarray], final: bool
     ) -> tuple[Reading, np.ndarray, bool]:
         encoder, pairs = reading.encoder.encode(tables, rows, reading.schema, self.domain, reading.engine.program.dtype)
         engine, path, saturated = reading.engine.feed(pairs)
-        deputy = reading.deputy and reading.deputy.told(pairs)
+        deputy = reading.deputy and reading.deputy.told(pairs, final)
         return Reading(reading.schema, encoder, reading.opening, engine, deputy), path, saturated
 
 

@@ -6,7 +6,8 @@ from betjax.host.data.numeric import LARGEST
 from betjax.host.running.engine import Engine, Program
 from betjax.recipes.auto import columnwise
 
-_BACKLOG_CELLS = 1 << 19
+_STREAM_BACKLOG_CELLS = 1 << 19
+_FINAL_BACKLOG_CELLS = 1 << 24
 _BACKLOG_PIECES = 64
 
 
@@ -16,12 +17,14 @@ class Deputy:
     def __init__(self, main: Program, seed: int, engine: Engine | None = None, backlog: tuple[np.ndarray, ...] = ()):
         self._main, self._seed, self._progress = main, seed, (engine, backlog)
 
-    def told(self, pairs: np.ndarray) -> "Deputy":
-        """A deputy with more pairs to read."""
+    def told(self, pairs: np.ndarray, final: bool) -> "Deputy":
+        """A deputy with more pairs to read. It lags further if no batch will follow theirs."""
         engine, backlog = self._progress
-        backlog = (*backlog, pairs) if len(backlog) < _BACKLOG_PIECES else (np.concatenate([*backlog, pairs], axis=1),)
+        backlog = (*backlog, pairs)
+        if len(backlog) > _BACKLOG_PIECES and not final:
+            backlog = (np.concatenate(backlog, axis=1),)
         deputy = Deputy(self._main, self._seed, engine, backlog)
-        if sum(piece.size for piece in backlog) > _BACKLOG_CELLS:
+        if sum(piece.size for piece in backlog) > (_FINAL_BACKLOG_CELLS if final else _STREAM_BACKLOG_CELLS):
             deputy.caught_up()
         return deputy
 
@@ -31,8 +34,7 @@ class Deputy:
         if engine is None:
             width = self._main.width
             engine = Engine.start(Program(columnwise(), (width,), width, self._main.precise), self._seed)
-        if backlog:
-            pairs = np.concatenate(backlog, axis=1)
+        for pairs in backlog:
             engine, _, _ = engine.feed(np.where(np.isinf(pairs), pairs, pairs.clip(-LARGEST, LARGEST)))
         self._progress = engine, ()
         return engine
