@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from jax import Array
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 import betjax as bj
 from betjax import competitors, sources
@@ -43,6 +44,7 @@ def race(
         rows.append({"shift": shift, **study.summary(), "batch_pairs_for_90%_power": needed})
     ax.set(xscale="log", xlabel="pairs", ylabel="power of the batch test", ylim=(0, 1.02))
     ax.xaxis.set_minor_formatter("")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.set_title("Dashed: the betting test's mean stopping time")
     ax.legend(frameon=False)

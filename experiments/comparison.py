@@ -19,7 +19,7 @@ import betjax as bj
 from betjax import competitors, sources
 from betjax.studies.source import Draw
 from experiments import common
-from experiments.problems import PROBLEMS
+from experiments.problems import HELD_OUT, PROBLEMS
 
 FIXED_SIZE = 256
 KNOWN_DENSITIES = {
@@ -86,10 +86,12 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
     """Each test against `auto`, over the problems that both can take."""
     of_auto = table[table["test"] == "auto"].set_index("problem")["mean_stopping_time"]
     log_ratios = np.log(table["mean_stopping_time"] / table["problem"].map(of_auto))
-    groups = table.assign(log_ratio=log_ratios).groupby("test", sort=False)
+    held_out = log_ratios.where(table["problem"].isin(HELD_OUT))
+    groups = table.assign(log_ratio=log_ratios, held_out=held_out).groupby("test", sort=False)
     columns = {
         "problems": groups.size(),
         "pairs_over_auto_geomean": np.exp(groups["log_ratio"].mean()),
+        "pairs_over_auto_held_out": np.exp(groups["held_out"].mean()),
         "pairs_over_auto_least": np.exp(groups["log_ratio"].min()),
         "censored_share": groups["censored_share"].mean(),
         f"power_at_{FIXED_SIZE}": groups[f"power_at_{FIXED_SIZE}"].mean(),
