@@ -110,17 +110,17 @@ class KernelMMD(Witness):
             gram = self._kernel_at(bandwidth).gram(pair, pair)
             return (gram[0, 0] + gram[1, 1] - (gram[0, 1] + gram[1, 0])).astype(pairs.dtype)
 
-        gram = kernel.against(queries, embedded)
-        earlier = np.tile(np.tri(size, k=-1, dtype=pairs.dtype), (2, 2))
+        block = _against_pairs(kernel, queries, embedded.reshape(-1, 2, size))
+        earlier = np.tile(np.tri(size, k=-1, dtype=pairs.dtype), (2, 1))
         unweighted = self.strategy.unweighted and size == self.block_size
         past = x_minus_y(self._against_past(kernel, state, queries, unweighted))
         index = state.seen + np.arange(size, dtype=np.int32)
         remembered = jnp.minimum(index, state.weights.size - self.block_size + index % self.block_size)
         return Products(
             past=past,
-            within=jnp.tril(x_minus_y(gram[:, :size] - gram[:, size:]), -1),
+            within=jnp.tril(x_minus_y(block), -1),
             own=jax.vmap(own_product, (1, 0))(pairs, bandwidths),
-            sums=past + x_minus_y(_signed_sums(gram * earlier)),
+            sums=past + x_minus_y(jnp.sum(block * earlier, axis=1)),
             remembered=remembered.astype(pairs.dtype),
             forgetting=(index >= state.weights.size).astype(pairs.dtype) / state.weights.size,
         )
@@ -133,11 +133,8 @@ class KernelMMD(Witness):
         current = state.seen // self.block_size % len(state.points)
 
         def tile_sum(tile: Array) -> Array:
-            points, weights = state.points[tile], state.weights[tile]
-            gram = kernel.against(queries, points.reshape(len(points), -1)).astype(queries.dtype)
-            if unweighted:
-                return _signed_sums(gram)
-            return jnp.sum(gram * jnp.concatenate([weights, -weights]), axis=1)
+            values = _against_pairs(kernel, queries, state.points[tile])
+            return jnp.sum(values if unweighted else values * state.weights[tile], axis=1)
 
         @jax.checkpoint  # or a gradient would hold the whole Gram matrix
         def add_tile(tile: Array, total: Array) -> Array:
@@ -177,6 +174,9 @@ class KernelMMD(Witness):
         return self.replace(memory=min(self.memory, horizon))
 
 
-def _signed_sums(gram: Array) -> Array:
-    """Each row's sum over the xs less its sum over the ys. Two plain sums are faster than one with signs."""
-    return jnp.subtract(*gram.reshape(len(gram), 2, -1).sum(axis=2).T)
+def _against_pairs(kernel: Kernel, queries: Array, points: Array) -> Array:
+    """`k(query, x) - k(query, y)` for embedded pairs `(width, 2, n)`.
+
+    As two products, this compiles to one pass in the cache. One product for both is stored whole under `vmap`.
+    """
+    return (kernel.against(queries, points[:, 0]) - kernel.against(queries, points[:, 1])).astype(queries.dtype)
