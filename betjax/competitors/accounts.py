@@ -1,4 +1,4 @@
-"""The bookkeeping that competitors share: screening pairs, counting them, and keeping a wealth."""
+"""The bookkeeping that competitors share: counting pairs, and keeping a wealth."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,7 @@ from jax import Array
 
 from betjax.drivers.protocol import Fault
 from betjax.foundations.component import PyTree
-from betjax.foundations.domain import Domain
-from betjax.foundations.numerics import KahanSum, blank_rows, flatten_rows, take_rows
+from betjax.foundations.numerics import KahanSum, flatten_rows, take_rows
 
 UNLIMITED = 2**31 - 1
 
@@ -36,12 +35,6 @@ class Clock(NamedTuple):
         faults = jnp.where(self.fault == 0, faults[first] * (rows >= first), self.fault)
         each = Clock(pairs, faults.astype(jnp.int32))
         return take_rows(each, -1), each
-
-
-def screen(xs: PyTree, ys: PyTree) -> tuple[Array, tuple[PyTree, PyTree]]:
-    """Which pairs are finite, and the pairs with all others set to 0."""
-    admitted = Domain().admits(flatten_rows(xs)) & Domain().admits(flatten_rows(ys))
-    return admitted, blank_rows((xs, ys), ~admitted)
 
 
 def stack_pairs(xs: PyTree, ys: PyTree) -> Array:

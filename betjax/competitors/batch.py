@@ -8,9 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from betjax.competitors.accounts import Clock, screen, stack_pairs
+from betjax.competitors.accounts import Clock, stack_pairs
 from betjax.competitors.classifiers import Classifier, least_squares
-from betjax.competitors.statistics import lacks_bandwidth
 from betjax.drivers.protocol import SequentialTest
 from betjax.drivers.run import checked_streams
 from betjax.foundations import kernels
@@ -37,7 +36,7 @@ class _PermutationMMD(Component):
             # A uniformly random subset knows nothing of the labels, so the p-value stays exact.
             few = jax.random.choice(choose, points, (min(len(points), _BANDWIDTH_POINTS),), replace=False)
             points -= jnp.median(few, axis=0)
-            kernel = kernel.replace(bandwidth=median_distance(few)) if lacks_bandwidth(kernel) else kernel
+            kernel = kernel.or_bandwidth(median_distance(few))
         observed = jnp.tile(jnp.array([1, -1], points.dtype), len(pairs))[:, None]
         signs = jnp.hstack([observed, _balanced_signs(shuffle, len(pairs), self.permutations).astype(points.dtype)])
         embedded = kernel.embed(points)
@@ -102,7 +101,7 @@ class Batch(SequentialTest):
 
     def advance(self, state: tuple[Array, Array, Clock], xs: PyTree, ys: PyTree) -> tuple[PyTree, Verdict]:
         key, sample, clock = state
-        admitted, pairs = screen(xs, ys)
+        admitted, pairs = self.domain.screen(xs, ys)
         rows = clock.pairs + jnp.arange(len(admitted), dtype=jnp.int32)
         sample = sample.at[rows].set(stack_pairs(*pairs).astype(sample.dtype), mode="drop")
         last = rows == self.pairs - 1

@@ -8,7 +8,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from betjax.competitors import boundaries
-from betjax.competitors.accounts import UNLIMITED, Clock, screen, stack_pairs
+from betjax.competitors.accounts import UNLIMITED, Clock, stack_pairs
 from betjax.competitors.statistics import KS, MMD, LinearMMD, Statistic
 from betjax.drivers.protocol import SequentialTest
 from betjax.foundations import kernels
@@ -47,7 +47,7 @@ class Crossing(SequentialTest):
 
     def advance(self, state: tuple[PyTree, Clock], xs: PyTree, ys: PyTree) -> tuple[tuple[PyTree, Clock], Reading]:
         own, clock = state
-        admitted, pairs = screen(xs, ys)
+        admitted, pairs = self.domain.screen(xs, ys)
         counts = clock.pairs + 1 + jnp.arange(len(admitted), dtype=jnp.int32)
         own, values, times = self.statistic.update(own, stack_pairs(*pairs), counts, self.capacity)
         clock, each = clock.tick(admitted, values + times, self.capacity)

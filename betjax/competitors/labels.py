@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from betjax.competitors.accounts import Account, screen, stack_pairs
+from betjax.competitors.accounts import Account, stack_pairs
 from betjax.competitors.neighbours import Neighbours
 from betjax.competitors.predictor import Predictor
 from betjax.competitors.trees import KDSwitch
@@ -62,7 +62,7 @@ class LabelPrediction(BettingTest):
         return _LabelState(queue, jnp.zeros(2, jnp.int32), coin, predictor, Account.open(point.dtype))
 
     def advance(self, state: _LabelState, xs: PyTree, ys: PyTree) -> tuple[_LabelState, LabelInfo]:
-        admitted, pairs = screen(xs, ys)
+        admitted, pairs = self.domain.screen(xs, ys)
         rows = state.account.clock.pairs + jnp.arange(len(admitted), dtype=jnp.int32)
         queue = state.queue.at[rows].set(stack_pairs(*pairs).astype(state.queue.dtype), mode="drop")
         arrived = jnp.minimum(rows[-1] + 1, self.capacity)

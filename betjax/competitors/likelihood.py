@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from betjax.competitors.accounts import Account, screen
+from betjax.competitors.accounts import Account
 from betjax.drivers.game import Game
 from betjax.drivers.protocol import BettingTest, Info
 from betjax.foundations.component import PyTree, static
@@ -27,7 +27,7 @@ class LikelihoodRatio(BettingTest):
         return Account.open(float_dtype(example))
 
     def advance(self, state: Account, xs: PyTree, ys: PyTree) -> tuple[Account, Info]:
-        admitted, pairs = screen(xs, ys)
+        admitted, pairs = self.domain.screen(xs, ys)
         log_ratios = jax.vmap(self.log_ratio)(*pairs)
         if log_ratios.size != admitted.size:
             raise ValueError(f"log_ratio must give one number for a pair, not an array of shape {log_ratios.shape[1:]}")

@@ -120,7 +120,7 @@ class MMD(Statistic):
             raise ValueError(f"this test needs a kernel within [0, 1], which {type(self.kernel).__name__} is not")
 
     def init(self, point: Array, capacity: int) -> _MMDState:
-        witness = KernelMMD(_settled(self.kernel, 1.0), NormGrowth(), capacity).init(jax.random.key(0), point)
+        witness = KernelMMD(self.kernel.or_bandwidth(1.0), NormGrowth(), capacity).init(jax.random.key(0), point)
         zero = jnp.zeros((), jnp.int32)
         return _MMDState(witness, _start_median(self.kernel, point), zero, zero, KahanSum.zero(point.dtype))
 
@@ -131,7 +131,7 @@ class MMD(Statistic):
             differs = (pairs[:, 0] != pairs[:, 1]).any(axis=1)
             unequal = state.unequal + jnp.cumsum(differs, dtype=jnp.int32)
             # Every unequal pair fills one of the median's rows, so after that many it has settled.
-            kernel, counting = _settled(kernel, bandwidths[-1]), unequal - differs >= len(median.squares)
+            kernel, counting = kernel.or_bandwidth(bandwidths[-1]), unequal - differs >= len(median.squares)
             state = state._replace(median=median, unequal=unequal[-1])
             # A pair of equal points adds nothing. They stay near the data, which the witness centres on.
             pairs = jnp.where(counting[:, None, None], pairs, jnp.clip(0, pairs.min(1), pairs.max(1))[:, None])
@@ -175,21 +175,12 @@ class LinearMMD(Statistic):
 
     def _term(self, before: Array, pair: Array, bandwidth: Array) -> Array:
         origin = jnp.clip(0, pair.min(0), pair.max(0)) if isinstance(self.kernel, Radial) else 0
-        gram = _settled(self.kernel, bandwidth).gram(before - origin, pair - origin)
+        gram = self.kernel.or_bandwidth(bandwidth).gram(before - origin, pair - origin)
         return (gram[0, 0] + gram[1, 1]) - (gram[0, 1] + gram[1, 0])
 
     def block_size(self, capacity: int) -> int:
         return 512
 
 
-def lacks_bandwidth(kernel: Kernel) -> bool:
-    """Whether the kernel leaves its bandwidth to the test."""
-    return isinstance(kernel, Radial) and kernel.bandwidth is None
-
-
-def _settled(kernel: Kernel, bandwidth: float | Array) -> Kernel:
-    return kernel.replace(bandwidth=bandwidth) if lacks_bandwidth(kernel) else kernel
-
-
 def _start_median(kernel: Kernel, point: Array) -> StreamingMedian | None:
-    return StreamingMedian.empty(point.size, point.dtype) if lacks_bandwidth(kernel) else None
+    return StreamingMedian.empty(point.size, point.dtype) if kernel.lacks_bandwidth else None

@@ -10,7 +10,7 @@ from betjax.drivers.ledger import Ledger
 from betjax.drivers.protocol import BettingTest, Info
 from betjax.foundations.component import PyTree
 from betjax.foundations.domain import Domain
-from betjax.foundations.numerics import blank_rows, cast_like, flatten_rows, float_dtype
+from betjax.foundations.numerics import cast_like, float_dtype
 from betjax.parts.bettors import ONS, Bettor
 from betjax.parts.payoffs import Linear, Payoff, Sigmoid
 from betjax.parts.witnesses.base import Null, Witness
@@ -59,8 +59,8 @@ class Game(BettingTest):
         return cast_like(state, state)
 
     def advance(self, state: GameState, xs: PyTree, ys: PyTree) -> tuple[GameState, Info]:
-        admitted = self.domain.admits(flatten_rows(xs)) & self.domain.admits(flatten_rows(ys))
-        witness, gaps = self.witness.gaps(state.witness, *blank_rows((xs, ys), ~admitted))
+        admitted, pairs = self.domain.screen(xs, ys)
+        witness, gaps = self.witness.gaps(state.witness, *pairs)
         state, info = jax.lax.scan(self._play, state._replace(witness=None), (gaps, admitted))
         return state._replace(witness=witness), info
 

@@ -7,6 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from betjax.foundations.component import PyTree
+from betjax.foundations.numerics import blank_rows, flatten_rows
+
 
 class Invariance(enum.IntEnum):
     """Changes of coordinates that leave a test's wealth alone. Each includes the ones before it."""
@@ -43,3 +46,8 @@ class Domain(NamedTuple):
             low, high = (jnp.ravel(jnp.asarray(bound, rows.dtype)) for bound in self.bounds)
             allowed &= (rows >= low) & (rows <= high)
         return allowed.all(axis=1)
+
+    def screen(self, xs: PyTree, ys: PyTree) -> tuple[Array, tuple[PyTree, PyTree]]:
+        """Which pairs keep to the terms, and the pairs with all others set to 0."""
+        admitted = self.admits(flatten_rows(xs)) & self.admits(flatten_rows(ys))
+        return admitted, blank_rows((xs, ys), ~admitted)

@@ -18,6 +18,15 @@ class Kernel(Component):
         """Whether every value lies in [0, 1]."""
         return False
 
+    @property
+    def lacks_bandwidth(self) -> bool:
+        """Whether it leaves its bandwidth to the test."""
+        return isinstance(self, Radial) and self.bandwidth is None
+
+    def or_bandwidth(self, bandwidth: float | Array) -> "Kernel":
+        """The kernel with this bandwidth, if it lacks one."""
+        return self.replace(bandwidth=bandwidth) if self.lacks_bandwidth else self
+
     def embed(self, points: Array) -> Array:
         """Rows `(n, d)` as the columns that `against` reads, with any work per point done once."""
         return points.T

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import jax
 import numpy as np
 
-from betjax.drivers.invariance import Chain, require_paired
+from betjax.drivers.invariance import Chain
 from betjax.drivers.protocol import BettingTest
 from betjax.foundations.domain import Domain, Invariance
 from betjax.host.data.encoding import Encoder
@@ -53,7 +52,7 @@ def symmetry_test(
     rows, _ = pair_rows((table, table), schema, setup.options, 0)
     encoder = Encoder.plan(schema, None)
     encoder.check(table, schema, setup.domain)
-    program = _program(setup, schema.observation, encoder.width)
+    program = setup.program(schema.observation, encoder.width)
     pairs = _mirrored(table, schema, _centres(centre, schema), rows, setup.domain, program.dtype)
     played = _play(program, pairs, setup, stop_early)
     return InvarianceResult.of("symmetry", played, table.rows, _looks_ordered(table, schema))
@@ -93,7 +92,7 @@ def independence_test(
     for encoder, table, schema in sides:
         encoder.check(table, schema, setup.domain._replace(bounds=None))
     width = sum(encoder.width for encoder, _, _ in sides)
-    program = _program(setup, (width,), width)
+    program = setup.program((width,), width)
     pieces = zip(*(_encoded(*side, rows, setup.domain, program.dtype) for side in sides), strict=True)
     pairs = (np.stack([np.hstack(stream) for stream in Chain().pairs(piece)]) for piece in pieces)
     played, ordered = _play(program, pairs, setup, stop_early), list(map(_looks_ordered, tables, schemas))
@@ -103,7 +102,6 @@ def independence_test(
 
 def _setup(test: BettingTest | None, alpha: float, seed: int, shuffle: bool) -> Comparison:
     options, test = check_options(alpha, seed, shuffle, True, None, (), None), check_test(test)
-    require_paired(test)
     return Comparison.start(test, options)
 
 
@@ -111,10 +109,6 @@ def _typed(data: Any, side: str, setup: Comparison) -> tuple[Schema, Table]:
     table = as_sample(data, side)
     schema, (table, _) = setup.aligned((table, table))
     return schema, table
-
-
-def _program(setup: Comparison, shape: Any, width: int) -> Program:
-    return Program(setup.test, shape, width, setup.domain.invariance == Invariance.NONE or jax.enable_x64.value)
 
 
 def _play(program: Program, pieces: Iterable[np.ndarray], setup: Comparison, stop_early: bool) -> Comparison:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from betjax.competitors.accounts import stack_pairs
-from betjax.competitors.statistics import NormGrowth, lacks_bandwidth
+from betjax.competitors.statistics import NormGrowth
 from betjax.drivers.game import Game
 from betjax.drivers.run import checked_streams, run
 from betjax.foundations.bandwidth import StreamingMedian
@@ -29,7 +29,7 @@ class _KernelBall:
         pairs = stack_pairs(xs, ys)
         if isinstance(kernel, Radial):
             pairs -= np.median(pairs, axis=(0, 1))
-        if lacks_bandwidth(kernel):
+        if kernel.lacks_bandwidth:
             kernel = kernel.replace(bandwidth=_settled_median(pairs))
         self.kernel, self.pairs = kernel, pairs
 

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from betjax.host.data.schema import MAX_COLUMNS
+
 MAX_BYTES = 16 * 2**30
 MAX_CELLS = 1_000_000_000
-MAX_COLUMNS = 32_768
 MAX_LINE = 4 * 2**20
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "\\N", "?")

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from betjax.host.reporting.result import Result
-from betjax.host.reporting.wording import Page, counted, probability
+from betjax.host.reporting.wording import FEW_PAIRS, TIME_SERIES, TOO_LITTLE_DATA, Page, counted, stated
 from betjax.host.running.comparison import Comparison
 
 Question = Literal["symmetry", "independence"]
@@ -15,7 +15,6 @@ _WORDS = {
     "symmetry": ("The distribution is not symmetric about the centre", "asymmetry"),
     "independence": ("x and y are not independent", "dependence"),
 }
-_FEW_ROWS = 20
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -44,10 +43,7 @@ class InvarianceResult:
         result, lag = Result(played), int(question == "independence")
         time, path = result.stopping_time, np.pad(result.log_wealth, (lag, 0))
         advice = "That is harmless if they were merely sorted" if played.options.shuffle else "Use shuffle=True"
-        note = (
-            f"Neighbouring rows are strongly alike. {advice}. "
-            "In a time series the rows are not independent, and there is no guarantee against false alarms."
-        )
+        note = f"Neighbouring rows are strongly alike. {advice}. {TIME_SERIES}"
         verdict = result.rejected, time and time + lag, result.pvalue, result.evalue
         return cls(question, *verdict, path, result.alpha, rows - len(path), [note] * looks_ordered)
 
@@ -58,13 +54,13 @@ class InvarianceResult:
         return self._page().as_html()
 
     def _page(self) -> Page:
-        (finding, sought), used, pvalue = _WORDS[self.question], len(self.log_wealth), probability(self.pvalue)
-        figures = f"p {pvalue if pvalue.startswith('<') else '= ' + pvalue}, alpha = {self.alpha:g}"
+        (finding, sought), used = _WORDS[self.question], len(self.log_wealth)
+        figures = f"{stated(self.pvalue)}, alpha = {self.alpha:g}"
         sentences = [f"Used {counted(used, 'row')}; {f'{self.unused:,}' if self.unused else 'none'} unused."]
         if self.stopping_time:
             verdict = f"{finding}: rejected after {counted(self.stopping_time, 'row')} ({figures})."
         else:
             verdict = f"No {sought} found in {counted(used, 'row')} ({figures})."
             weak = f"This does not rule it out: a slight {sought} needs more data."
-            sentences.insert(0, "This is too little data to tell." if used < _FEW_ROWS else weak)
+            sentences.insert(0, TOO_LITTLE_DATA if used < FEW_PAIRS else weak)
         return Page(verdict, sentences, [], [f"Note: {note}" for note in self.notes])

@@ -14,7 +14,10 @@ from betjax.host.reporting.report import Report
 from betjax.host.reporting.summaries import Summaries, shorten
 from betjax.host.running.comparison import Comparison, Reading
 
-_FEW_PAIRS = 20
+FEW_PAIRS = 20
+TOO_LITTLE_DATA = "This is too little data to tell."
+TIME_SERIES = "In a time series the rows are not independent, and there is no guarantee against false alarms."
+
 _COLUMNS_SHOWN = 12
 _NAME_LENGTH = 40
 _LINE_LENGTH = 100
@@ -68,7 +71,7 @@ def page(comparison: Comparison, report: Report) -> Page:
     """Everything that printing a result shows."""
     differing = [finding for finding in report.findings if finding.differs]
     table = [
-        (shorten(found.name, _NAME_LENGTH), found.kind, probability(found.pvalue), found.x, found.y)
+        (shorten(found.name, _NAME_LENGTH), found.kind, _probability(found.pvalue), found.x, found.y)
         for found in differing[:_COLUMNS_SHOWN]
     ]
     remarks = [f"Note: {note}" for note in notes(comparison)]
@@ -85,9 +88,8 @@ def page(comparison: Comparison, report: Report) -> Page:
 def verdict(comparison: Comparison) -> str:
     """The outcome in one sentence."""
     history, subject = comparison.history, comparison.test.null
-    pvalue = probability(math.exp(-history.peak))
     basis = f" from all {history.pairs:,}" if history.pairs > (history.stopping_time or math.inf) else ""
-    figures = f"p {pvalue if pvalue.startswith('<') else '= ' + pvalue}{basis}, alpha = {comparison.options.alpha:g}"
+    figures = f"{stated(math.exp(-history.peak))}{basis}, alpha = {comparison.options.alpha:g}"
     if history.stopping_time is None:
         return (
             f"No difference{' in means' * (subject == 'means')} found in {counted(history.pairs, 'pair')} ({figures})."
@@ -103,10 +105,7 @@ def notes(comparison: Comparison) -> list[str]:
     if alike := _alike_neighbours(reading):
         sorting = "the rows were merely sorted" if comparison.batches == 1 else "each batch was merely sorted by itself"
         advice = f"That is harmless if {sorting}." if comparison.options.shuffle else "Sorted rows need shuffle=True."
-        found.append(
-            f"Neighbouring rows are strongly alike in {_names(alike)}. {advice} "
-            "In a time series the rows are not independent, and there is no guarantee against false alarms."
-        )
+        found.append(f"Neighbouring rows are strongly alike in {_names(alike)}. {advice} {TIME_SERIES}")
     summaries, names = Summaries(reading, comparison.history.pairs), reading.schema.names
     if empty := [name for position, name in enumerate(names) if summaries.is_empty(position)]:
         found.append(f"Every value used is missing, in both samples, in {_names(empty)}.")
@@ -127,8 +126,8 @@ def _caveat(comparison: Comparison) -> list[str]:
     if comparison.history.stopping_time is not None:
         return []
     # A pair can at most double the wealth.
-    if comparison.history.pairs < max(_FEW_PAIRS, -math.log2(comparison.options.alpha)):
-        return ["This is too little data to tell."]
+    if comparison.history.pairs < max(FEW_PAIRS, -math.log2(comparison.options.alpha)):
+        return [TOO_LITTLE_DATA]
     return ["This does not rule one out: a small difference needs more data."]
 
 
@@ -148,7 +147,7 @@ def _what_differs(report: Report, differing: int) -> list[str]:
     if report.link:
         first, second = (_names([name]) for name in report.link.columns)
         lead = "Columns also differ" if differing else "No column was found to differ alone. The difference lies"
-        pvalue = probability(report.link.pvalue)
+        pvalue = _probability(report.link.pvalue)
         sentences.append(f"{lead} in how columns go together: {first} with {second} (adjusted p {pvalue}).")
     if differing:
         sentences.append(f"{differing:,} of {counted(columns, 'column')} {'differs' if differing == 1 else 'differ'}:")
@@ -189,7 +188,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def probability(value: float) -> str:
+def stated(pvalue: float) -> str:
+    """Such as "p = 0.03" or "p < 1e-300"."""
+    text = _probability(pvalue)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
+
+
+def _probability(value: float) -> str:
     """Two significant digits, and never a bare 0."""
     return "< 1e-300" if value < 1e-300 else f"{value:.2g}"
 

@@ -15,6 +15,7 @@ from betjax.host.data.options import Options
 from betjax.host.data.pairing import pair_rows
 from betjax.host.data.row_order import extend_opening
 from betjax.host.data.schema import Pair, Schema
+from betjax.host.data.tables import Shape
 from betjax.host.running.deputy import Deputy
 from betjax.host.running.engine import Engine, Program
 from betjax.host.running.history import History, first_crossing
@@ -102,6 +103,10 @@ class Comparison(NamedTuple):
             history=history, rows=offered, batches=self.batches + 1, saturated=saturated, reading=reading
         )
 
+    def program(self, shape: Shape, width: int) -> Program:
+        """The test for these observations, in float64 unless they can be moved to where float32 will do."""
+        return Program(self.test, shape, width, self.domain.invariance == Invariance.NONE or jax.enable_x64.value)
+
     def _ready(self, schema: Schema, tables: Pair, all_rows: tuple[np.ndarray, np.ndarray] | None) -> Reading:
         if self.reading:
             encoder = self.reading.encoder.following(schema, self.history.pairs)
@@ -119,9 +124,8 @@ class Comparison(NamedTuple):
         return reading._replace(schema=schema, encoder=encoder, opening=opening)
 
     def _first_reading(self, schema: Schema, encoder: Encoder) -> Reading:
-        precise = self.domain.invariance == Invariance.NONE or jax.enable_x64.value
         shape = (encoder.width,) if encoder.categories else schema.observation
-        program = Program(self.test, shape, encoder.width, precise)
+        program = self.program(shape, encoder.width)
         try:
             engine = Engine.start(program, self.options.seed)
         except ValueError as error:

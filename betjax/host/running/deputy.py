@@ -8,7 +8,7 @@ from betjax.recipes.auto import columnwise
 
 _STREAM_BACKLOG_CELLS = 1 << 19
 _FINAL_BACKLOG_CELLS = 1 << 24
-_BACKLOG_PIECES = 64
+_PIECE_PAIRS = 256  # Smaller pieces are joined, since each one that is fed replays a block.
 
 
 class Deputy:
@@ -20,9 +20,9 @@ class Deputy:
     def told(self, pairs: np.ndarray, final: bool) -> "Deputy":
         """A deputy with more pairs to read. It lags further if no batch will follow theirs."""
         engine, backlog = self._progress
+        if backlog and backlog[-1].shape[1] < _PIECE_PAIRS:
+            backlog, pairs = backlog[:-1], np.concatenate([backlog[-1], pairs], axis=1)
         backlog = (*backlog, pairs)
-        if len(backlog) > _BACKLOG_PIECES and not final:
-            backlog = (np.concatenate(backlog, axis=1),)
         deputy = Deputy(self._main, self._seed, engine, backlog)
         if sum(piece.size for piece in backlog) > (_FINAL_BACKLOG_CELLS if final else _STREAM_BACKLOG_CELLS):
             deputy.caught_up()

@@ -49,14 +49,16 @@ class KernelMMD(Witness):
             points=jnp.zeros((tiles, len(self.kernel.embed(point[None])), 2, self.block_size), point.dtype),
             weights=jnp.zeros((tiles, self.block_size), point.dtype),
             origin=jnp.zeros_like(point),
-            median=StreamingMedian.empty(point.size, point.dtype) if self._learns_bandwidth else None,
+            median=StreamingMedian.empty(point.size, point.dtype) if self.kernel.lacks_bandwidth else None,
             bandwidth=jnp.ones((), point.dtype),
             strategy=self.strategy.init(point.dtype),
             seen=jnp.zeros((), jnp.int32),
         )
 
     def score(self, state: _KernelState, point: PyTree) -> Array:
-        total = self._against_past(self._kernel_at(state.bandwidth), state, (flatten(point) - state.origin)[None])
+        total = self._against_past(
+            self.kernel.or_bandwidth(state.bandwidth), state, (flatten(point) - state.origin)[None]
+        )
         remembered = jnp.minimum(state.seen, state.weights.size).astype(total.dtype)
         return safe_divide(total[0], self.strategy.unit(state.strategy, remembered))
 
@@ -101,13 +103,13 @@ class KernelMMD(Witness):
     def _products(self, state: _KernelState, pairs: Array, embedded: Array, bandwidths: Array) -> Products:
         """Every product that a strategy may want. The compiler drops those that it does not read."""
         size = len(bandwidths)
-        queries, kernel = pairs.reshape(2 * size, -1), self._kernel_at(jnp.tile(bandwidths, 2)[:, None])
+        queries, kernel = pairs.reshape(2 * size, -1), self.kernel.or_bandwidth(jnp.tile(bandwidths, 2)[:, None])
 
         def x_minus_y(values: Array) -> Array:
             return (values[:size] - values[size:]).astype(pairs.dtype)
 
         def own_product(pair: Array, bandwidth: Array) -> Array:
-            gram = self._kernel_at(bandwidth).gram(pair, pair)
+            gram = self.kernel.or_bandwidth(bandwidth).gram(pair, pair)
             return (gram[0, 0] + gram[1, 1] - (gram[0, 1] + gram[1, 0])).astype(pairs.dtype)
 
         block = _against_pairs(kernel, queries, embedded.reshape(-1, 2, size))
@@ -144,13 +146,6 @@ class KernelMMD(Witness):
         # A loop over the filled tiles alone would have no reverse-mode gradient.
         return jax.lax.fori_loop(0, len(state.points), add_tile, jnp.zeros(len(queries), queries.dtype))
 
-    def _kernel_at(self, bandwidth: Array) -> Kernel:
-        return self.kernel.replace(bandwidth=bandwidth) if self._learns_bandwidth else self.kernel
-
-    @property
-    def _learns_bandwidth(self) -> bool:
-        return isinstance(self.kernel, Radial) and self.kernel.bandwidth is None
-
     @property
     def bounded(self) -> bool:
         return self.kernel.bounded and not isinstance(self.strategy, MeanEmbedding)
@@ -159,7 +154,7 @@ class KernelMMD(Witness):
     def domain(self) -> Domain:
         if not isinstance(self.kernel, Radial):
             return Domain()
-        return Domain(Invariance.SCALE if self._learns_bandwidth else Invariance.SHIFT)
+        return Domain(Invariance.SCALE if self.kernel.lacks_bandwidth else Invariance.SHIFT)
 
     @property
     def block_size(self) -> int:
