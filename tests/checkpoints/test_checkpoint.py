@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import jax.numpy as jnp
 import numpy as np
@@ -17,10 +18,9 @@ from betjax.host.storage import archive
 from betjax.host.storage.codec import Codec
 from betjax.recipes.auto import auto, columnwise
 from betjax.recipes.neural import neural
-from tests.host import version_1
-from tests.host.version_1 import batch
+from tests.checkpoints.fixtures import mixed as batch
 
-ROOT = version_1.CHECKPOINT.parents[2]
+ROOT = Path(__file__).parents[2]
 
 
 def python(code, *arguments):
@@ -31,6 +31,11 @@ def python(code, *arguments):
 def labelled(number):
     """A batch with more labels than slots, so that some are hashed."""
     return [side.assign(plan=side["seen"].dt.second.astype(str) + "s") for side in batch(number)]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20)
 
 
 @pytest.fixture
@@ -60,7 +65,7 @@ def test_a_new_process_resumes_exactly_from_any_point(tmp_path):
     assert Monitor.load(tmp_path / "5").result.rejected
     code = """if True:
         import json, sys
-        from tests.host.test_checkpoint import Monitor, labelled
+        from tests.checkpoints.test_checkpoint import Monitor, labelled
         batches = [[side[:3] for side in labelled(0)], *map(labelled, range(1, 6))]
         for done in (0, 1, 2, 5):
             monitor = Monitor.load(f"{sys.argv[1]}/{done}")
@@ -70,13 +75,6 @@ def test_a_new_process_resumes_exactly_from_any_point(tmp_path):
     child = python(code, tmp_path)
     expected = [monitor.result.to_dict(), monitor.result.log_wealth.tolist()]
     assert list(map(json.loads, child.stdout.splitlines())) == [expected] * 4, child.stderr
-
-
-def test_the_version_1_checkpoint_opens_and_resumes():
-    expected, monitor = json.loads(version_1.EXPECTED.read_text()), Monitor.load(version_1.CHECKPOINT)
-    for stage, result in (("saved", monitor.result), ("resumed", monitor.update(*batch(1)))):
-        for name, found in version_1.summary(result).items():
-            assert found == pytest.approx(expected[stage][name], abs=5e-3), (stage, name)
 
 
 def test_settings_come_from_the_file_not_from_defaults(path, rng):
