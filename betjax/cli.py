@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, NoReturn, TextIO
 
 import jax
 
-from betjax.drivers.protocol import BettingTest
-from betjax.host.data.options import TYPES, check_options
-from betjax.host.front_door import two_sample_test
-from betjax.host.reporting.result import Result
+from betjax.analyses.two_sample import two_sample_test
+from betjax.core.protocol import BettingTest
 from betjax.recipes.auto import auto
 from betjax.recipes.classical import bounded_mean, kernel_mmd, kolmogorov_smirnov
 from betjax.recipes.neural import neural
+from betjax.reports.result import Result
+from betjax.tables.options import TYPES, check_options
 
 if TYPE_CHECKING:
-    from betjax.host.reading import Samples
+    from betjax.files import Samples
 
 NO_DIFFERENCE, DIFFERENT, ERROR = 0, 1, 2
 
@@ -88,16 +88,14 @@ def _choose_test(arguments: argparse.Namespace) -> BettingTest:
 
 
 def _read(arguments: argparse.Namespace) -> "Samples":
-    from betjax.host import reading  # It loads pandas, which --help does not need.
+    from betjax import files  # It loads pandas, which --help does not need.
 
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     labels = [name for name, kind in arguments.type if kind == "category"]
-    settings = reading.Settings(
-        labels=labels, **{name: given[name] for name in reading.Settings._fields & given.keys()}
-    )
+    settings = files.Settings(labels=labels, **{name: given[name] for name in files.Settings._fields & given.keys()})
     if arguments.by is None:
-        return reading.read_pair(arguments.first, arguments.second, settings)
-    return reading.read_groups(arguments.first, arguments.by, arguments.groups, settings)
+        return files.read_pair(arguments.first, arguments.second, settings)
+    return files.read_groups(arguments.first, arguments.by, arguments.groups, settings)
 
 
 def _cache_compilations() -> None:

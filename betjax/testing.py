@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from betjax.drivers.game import Game
-from betjax.drivers.protocol import BettingTest, Fault
-from betjax.drivers.run import run
-from betjax.foundations.component import PyTree
-from betjax.foundations.numerics import count_rows, take_rows
-from betjax.parts.payoffs import Linear, Sigmoid
-from betjax.parts.witnesses import Witness
+from betjax.betting.payoffs import Linear, Sigmoid
+from betjax.core.component import PyTree
+from betjax.core.numerics import count_rows, take_rows
+from betjax.core.protocol import BettingTest, Fault
+from betjax.core.run import run
+from betjax.games.game import Game
+from betjax.witnesses import Witness
 
 Pairs = tuple[PyTree, PyTree]
 

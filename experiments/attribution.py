@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from betjax.host.front_door import two_sample_test
-from betjax.host.monitor import Monitor
-from betjax.host.reporting.result import Result
+from betjax.analyses.monitor import Monitor
+from betjax.analyses.two_sample import two_sample_test
+from betjax.reports.result import Result
 from experiments import common
 
 ALPHA, COLUMNS, ROWS, BATCHES = 0.05, 10, 400, 5

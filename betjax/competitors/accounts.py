@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from betjax.drivers.protocol import Fault
-from betjax.foundations.component import PyTree
-from betjax.foundations.numerics import KahanSum, flatten_rows, take_rows
+from betjax.core.component import PyTree
+from betjax.core.numerics import KahanSum, flatten_rows, take_rows
+from betjax.core.protocol import Fault
 
 UNLIMITED = 2**31 - 1
 

@@ -10,13 +10,13 @@ from jax.typing import ArrayLike
 
 from betjax.competitors.accounts import Clock, stack_pairs
 from betjax.competitors.classifiers import Classifier, least_squares
-from betjax.drivers.protocol import SequentialTest
-from betjax.drivers.run import checked_streams
-from betjax.foundations import kernels
-from betjax.foundations.bandwidth import median_distance
-from betjax.foundations.component import Component, PyTree, static
-from betjax.foundations.kernels import Kernel, Radial
-from betjax.foundations.numerics import flatten, matmul
+from betjax.core.component import Component, PyTree, static
+from betjax.core.numerics import flatten, matmul
+from betjax.core.protocol import SequentialTest
+from betjax.core.run import checked_streams
+from betjax.witnesses import kernels
+from betjax.witnesses.bandwidth import median_distance
+from betjax.witnesses.kernels import Kernel, Radial
 
 _BANDWIDTH_POINTS = 64
 _GRAM_ROWS = 256

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from betjax.foundations.bandwidth import median_distance
-from betjax.foundations.kernels import Gaussian
-from betjax.foundations.numerics import matmul, safe_divide
+from betjax.core.numerics import matmul, safe_divide
+from betjax.witnesses.bandwidth import median_distance
+from betjax.witnesses.kernels import Gaussian
 
 Score = Callable[[Array], Array]
 Classifier = Callable[[Array, Array, Array], Score]

@@ -10,11 +10,11 @@ from jax.typing import ArrayLike
 from betjax.competitors import boundaries
 from betjax.competitors.accounts import UNLIMITED, Clock, stack_pairs
 from betjax.competitors.statistics import KS, MMD, LinearMMD, Statistic
-from betjax.drivers.protocol import SequentialTest
-from betjax.foundations import kernels
-from betjax.foundations.component import PyTree, static
-from betjax.foundations.kernels import Kernel
-from betjax.foundations.numerics import flatten
+from betjax.core.component import PyTree, static
+from betjax.core.numerics import flatten
+from betjax.core.protocol import SequentialTest
+from betjax.witnesses import kernels
+from betjax.witnesses.kernels import Kernel
 
 Boundary = Callable[[Array, ArrayLike], Array]
 

@@ -10,9 +10,9 @@ from betjax.competitors.accounts import Account, stack_pairs
 from betjax.competitors.neighbours import Neighbours
 from betjax.competitors.predictor import Predictor
 from betjax.competitors.trees import KDSwitch
-from betjax.drivers.protocol import BettingTest, Fault
-from betjax.foundations.component import PyTree
-from betjax.foundations.numerics import cast_like, flatten
+from betjax.core.component import PyTree
+from betjax.core.numerics import cast_like, flatten
+from betjax.core.protocol import BettingTest, Fault
 
 # Points are drawn this many at a time, since under vmap each turn of an open-ended loop copies the whole state.
 _DRAWS = 16

@@ -7,12 +7,13 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from betjax import witnesses
+from betjax.betting import bettors, payoffs
 from betjax.competitors.accounts import Account
-from betjax.drivers.game import Game
-from betjax.drivers.protocol import BettingTest, Info
-from betjax.foundations.component import PyTree, static
-from betjax.foundations.numerics import float_dtype
-from betjax.parts import bettors, payoffs, witnesses
+from betjax.core.component import PyTree, static
+from betjax.core.numerics import float_dtype
+from betjax.core.protocol import BettingTest, Info
+from betjax.games.game import Game
 
 # Stands in for an infinite log ratio, which a point outside one support gives and a running sum cannot hold.
 _CERTAIN = 1e6

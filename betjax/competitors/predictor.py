@@ -2,7 +2,7 @@
 
 from jax import Array
 
-from betjax.foundations.component import Component, PyTree
+from betjax.core.component import Component, PyTree
 
 
 class Predictor(Component):

@@ -7,13 +7,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from betjax.competitors.accounts import UNLIMITED, accumulate
-from betjax.foundations.bandwidth import StreamingMedian
-from betjax.foundations.component import Component, PyTree
-from betjax.foundations.kernels import Kernel, Radial
-from betjax.foundations.numerics import KahanSum, safe_divide, safe_sqrt
-from betjax.parts.witnesses import KernelMMD
-from betjax.parts.witnesses.strategies import Fit, Products, Strategy
-from betjax.parts.witnesses.threshold import crossings, only_column
+from betjax.core.component import Component, PyTree
+from betjax.core.numerics import KahanSum, safe_divide, safe_sqrt
+from betjax.witnesses import KernelMMD
+from betjax.witnesses.bandwidth import StreamingMedian
+from betjax.witnesses.kernels import Kernel, Radial
+from betjax.witnesses.strategies import Fit, Products, Strategy
+from betjax.witnesses.threshold import crossings, only_column
 
 
 class Statistic(Component):

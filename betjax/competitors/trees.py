@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from betjax.competitors.predictor import Predictor
-from betjax.foundations.numerics import cast_like, matmul
+from betjax.core.numerics import cast_like, matmul
 
 # Compiled trees need limits. Data without ties hardly ever reach these, and any tree gives a valid test.
 _MAX_DEPTH = 40

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from betjax.drivers.game import Game, GameState
+from betjax.games.game import Game, GameState
 from betjax.plots.canvas import LITERAL, add_legend, axes_or_new
 
 if TYPE_CHECKING:

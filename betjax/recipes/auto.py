@@ -1,7 +1,6 @@
 """The default test."""
 
-from betjax.drivers.panel import Panel
-from betjax.parts.experts import (
+from betjax.experts import (
     AllColumns,
     ColumnPairs,
     EachColumn,
@@ -11,6 +10,7 @@ from betjax.parts.experts import (
     Regression,
     columns,
 )
+from betjax.games.panel import Panel
 
 _SLOPES = (1.4, 0.58, 0.3, 0.1, 0.03)
 _SLOPE_SHARES = (0.08, 0.62, 0.2, 0.06, 0.04)

@@ -7,9 +7,10 @@ import jax
 import numpy as np
 from jax import Array
 
-from betjax.drivers.game import Game
-from betjax.foundations import kernels
-from betjax.parts import bettors, payoffs, witnesses
+from betjax import witnesses
+from betjax.betting import bettors, payoffs
+from betjax.games.game import Game
+from betjax.witnesses import kernels
 
 
 def kernel_mmd(

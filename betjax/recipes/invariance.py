@@ -3,15 +3,15 @@
 import jax
 import jax.numpy as jnp
 
-from betjax.drivers.game import Game
-from betjax.drivers.invariance import Averaged, Chain, InvarianceTest, Operator, Operators, Squashed
-from betjax.drivers.protocol import BettingTest
-from betjax.foundations.component import PyTree
-from betjax.foundations.numerics import float_dtype
-from betjax.parts import bettors, payoffs
-from betjax.parts.witnesses import OGA, KernelMMD, Witness
+from betjax.betting import bettors, payoffs
+from betjax.core.component import PyTree
+from betjax.core.numerics import float_dtype
+from betjax.core.protocol import BettingTest
+from betjax.games.game import Game
+from betjax.games.invariance import Averaged, Chain, InvarianceTest, Operator, Operators, Squashed
 from betjax.recipes.auto import auto
 from betjax.recipes.classical import kernel_mmd
+from betjax.witnesses import OGA, KernelMMD, Witness
 
 
 def symmetry(test: BettingTest | Witness | None = None) -> InvarianceTest:

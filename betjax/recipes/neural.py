@@ -5,13 +5,13 @@ from typing import Any
 
 from jax import Array
 
-from betjax.drivers.game import Game, GameState
-from betjax.foundations import networks
-from betjax.foundations.component import PyTree
-from betjax.parts import bettors, payoffs
-from betjax.parts.witnesses.neural import Neural
-from betjax.parts.witnesses.training import Trainer
-from betjax.parts.witnesses.trust import LARGEST_BET
+from betjax.betting import bettors, payoffs
+from betjax.core.component import PyTree
+from betjax.games.game import Game, GameState
+from betjax.learning import networks
+from betjax.learning.training import Trainer
+from betjax.learning.trust import LARGEST_BET
+from betjax.witnesses.neural import Neural
 
 InitAndApply = tuple[Callable[[Array, PyTree], PyTree], Callable[[PyTree, PyTree], Array]]
 

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from betjax.drivers.invariance import InvarianceTest
-from betjax.drivers.protocol import BettingTest, Fault, SequentialTest, checked_alpha
-from betjax.foundations.component import Component, PyTree
+from betjax.core.component import Component, PyTree
+from betjax.core.protocol import BettingTest, Fault, SequentialTest, checked_alpha
+from betjax.games.invariance import InvarianceTest
 from betjax.studies.source import Draw
 from betjax.studies.spread import play_chunks
 from betjax.studies.study import Study

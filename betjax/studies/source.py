@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from betjax.foundations.component import Component, PyTree, static
+from betjax.core.component import Component, PyTree, static
 
 Draw = Callable[[Array, int], tuple[PyTree, PyTree]]
 """What `simulate` takes as a source: `(key, n) -> (xs, ys)`."""

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from betjax.foundations.component import PyTree
+from betjax.core.component import PyTree
 from betjax.studies.source import IID, Source
 
 __all__ = [

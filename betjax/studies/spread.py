@@ -16,8 +16,8 @@ from jax import Array
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, PartitionSpec
 
-from betjax.foundations.component import PyTree
-from betjax.foundations.numerics import take_rows
+from betjax.core.component import PyTree
+from betjax.core.numerics import take_rows
 from betjax.studies.trial import Outcome, Trial
 
 _DEVICE_AXIS = "devices"

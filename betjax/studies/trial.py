@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from betjax.drivers.protocol import SequentialTest, advance
-from betjax.drivers.run import pad_to_blocks
-from betjax.foundations.component import Component, PyTree
-from betjax.foundations.numerics import cast_like, throughout_batch
+from betjax.core.component import Component, PyTree
+from betjax.core.numerics import cast_like, throughout_batch
+from betjax.core.protocol import SequentialTest, advance
+from betjax.core.run import pad_to_blocks
 from betjax.studies.source import Draw, Source, checked_pairs
 
 

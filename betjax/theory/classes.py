@@ -7,17 +7,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from betjax.betting import bettors, payoffs
 from betjax.competitors.accounts import stack_pairs
 from betjax.competitors.statistics import NormGrowth
-from betjax.drivers.game import Game
-from betjax.drivers.run import checked_streams, run
-from betjax.foundations.bandwidth import StreamingMedian
-from betjax.foundations.component import PyTree
-from betjax.foundations.kernels import Kernel, Radial
-from betjax.foundations.numerics import flatten_rows
-from betjax.parts import bettors, payoffs
-from betjax.parts.witnesses import BoundedMean, Fixed, KernelMMD, KolmogorovSmirnov, ThresholdGrid, Witness
-from betjax.parts.witnesses.threshold import only_column
+from betjax.core.component import PyTree
+from betjax.core.numerics import flatten_rows
+from betjax.core.run import checked_streams, run
+from betjax.games.game import Game
+from betjax.witnesses import BoundedMean, Fixed, KernelMMD, KolmogorovSmirnov, ThresholdGrid, Witness
+from betjax.witnesses.bandwidth import StreamingMedian
+from betjax.witnesses.kernels import Kernel, Radial
+from betjax.witnesses.threshold import only_column
 
 _EIGEN_PAIRS = 2000
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from betjax.drivers.protocol import checked_alpha
-from betjax.parts.bettors import ONS_RATE
+from betjax.betting.bettors import ONS_RATE
+from betjax.core.protocol import checked_alpha
 
 _MOST_PAIRS = 2**62
 

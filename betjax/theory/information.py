@@ -10,9 +10,9 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from betjax.drivers.protocol import checked_alpha
-from betjax.drivers.run import checked_streams
-from betjax.foundations.component import PyTree
+from betjax.core.component import PyTree
+from betjax.core.protocol import checked_alpha
+from betjax.core.run import checked_streams
 
 _BINS = 1000
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist, pdist
 from scipy.stats import ks_2samp
 
-from betjax.parts.bettors import ONS_RATE
+from betjax.betting.bettors import ONS_RATE
 
 
 def _gaussian_gram(a: np.ndarray, b: np.ndarray, bandwidth: float) -> np.ndarray:

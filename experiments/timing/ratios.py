@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import betjax as bj
-from betjax.foundations.numerics import take_rows
+from betjax.core.numerics import take_rows
 from experiments.timing import baselines, cases, clock
 
 Ratios = Iterator[tuple[str, float, float]]

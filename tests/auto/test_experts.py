@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 import betjax as bj
 from betjax import experts
-from betjax.foundations.ranks import RankWindow
+from betjax.experts.ranks import RankWindow
 
 PAIRS = np.random.default_rng(0).normal(size=(2, 96, 3)) @ np.triu(np.ones((3, 3))) + np.array([0, 0.4])[:, None, None]
 

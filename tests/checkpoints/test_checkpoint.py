@@ -13,9 +13,9 @@ import optax
 import pytest
 
 import betjax as bj
-from betjax.host.monitor import Monitor
-from betjax.host.storage import archive
-from betjax.host.storage.codec import Codec
+from betjax.analyses.monitor import Monitor
+from betjax.checkpoints import archive
+from betjax.checkpoints.codec import Codec
 from betjax.recipes.auto import auto, columnwise
 from betjax.recipes.neural import neural
 from tests.checkpoints.fixtures import mixed as batch
@@ -31,11 +31,6 @@ def python(code, *arguments):
 def labelled(number):
     """A batch with more labels than slots, so that some are hashed."""
     return [side.assign(plan=side["seen"].dt.second.astype(str) + "s") for side in batch(number)]
-
-
-@pytest.fixture
-def rng():
-    return np.random.default_rng(20)
 
 
 @pytest.fixture
@@ -173,7 +168,7 @@ def test_a_failed_save_leaves_the_old_checkpoint_and_no_litter(saved, path, monk
 def test_a_process_killed_in_the_middle_of_saving_leaves_a_checkpoint_that_loads(saved, path):
     code = """if True:
         import os, signal, sys, numpy
-        from betjax.host.monitor import Monitor
+        from betjax.analyses.monitor import Monitor
         numpy.save = lambda file, array, **_: (file.write(bytes(99_999)), os.kill(os.getpid(), signal.SIGKILL))
         Monitor().save(sys.argv[1])
     """

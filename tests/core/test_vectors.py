@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import betjax as bj
 from betjax import bettors, payoffs, witnesses
-from betjax.foundations.bandwidth import median_distance
+from betjax.witnesses.bandwidth import median_distance
 
 pytestmark = pytest.mark.usefixtures("x64")
 

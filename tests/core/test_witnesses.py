@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 import betjax as bj
 from betjax import kernels, witnesses
-from betjax.foundations.bandwidth import StreamingMedian
+from betjax.witnesses.bandwidth import StreamingMedian
 
 
 def shifted(n, width=2, shift=0.5, seed=0):

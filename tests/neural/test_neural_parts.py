@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from betjax import payoffs
-from betjax.foundations.scalers import Scaler
-from betjax.parts.witnesses.training import Replay, log_growth
-from betjax.parts.witnesses.trust import Trust
+from betjax.learning.scalers import Scaler
+from betjax.learning.training import Replay, log_growth
+from betjax.learning.trust import Trust
 
 
 def test_the_scaler_averages_medians_and_non_zero_deviations():

@@ -10,7 +10,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 import betjax as bj
-from betjax.foundations.networks import ConvNet, Multiscale
+from betjax.learning.networks import ConvNet, Multiscale
 from betjax.recipes.neural import neural, warm_start
 
 

@@ -1,0 +1,1 @@
+"""Payoffs, bettors and mixtures of wealths."""

@@ -1,0 +1,123 @@
+"""Bettors: how much of the wealth to stake on the next payoff."""
+
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from betjax.core.component import Component, PyTree
+from betjax.core.numerics import safe_divide
+
+ONS_RATE = 2 / (2 - math.log(3))
+
+
+class Bettor(Component):
+    """Chooses a bet in [-1, 1] from past payoffs. The game clips anything larger."""
+
+    def init(self, dtype: jnp.dtype) -> PyTree:
+        """The state before any payoff."""
+        return ()
+
+    def bet(self, state: PyTree) -> Array:
+        """The share of wealth to stake next; negative to bet against the witness."""
+        raise NotImplementedError
+
+    def learn(self, state: PyTree, payoff: Array) -> PyTree:
+        """The state after a payoff in [-1, 1] has been settled."""
+        return state
+
+
+class _NewtonState(NamedTuple):
+    bet: Array
+    curvature: Array
+
+
+class ONS(Bettor):
+    """The online Newton step, the paper's bettor. Its bets lie in [-1/2, 1/2]."""
+
+    def init(self, dtype: jnp.dtype) -> _NewtonState:
+        return _NewtonState(jnp.zeros((), dtype), jnp.ones((), dtype))
+
+    def bet(self, state: _NewtonState) -> Array:
+        return state.bet
+
+    def learn(self, state: _NewtonState, payoff: Array) -> _NewtonState:
+        slope = payoff / (1 + state.bet * payoff)
+        curvature = state.curvature + slope**2
+        return _NewtonState(jnp.clip(state.bet + ONS_RATE * slope / curvature, -0.5, 0.5), curvature)
+
+
+class _Moments(NamedTuple):
+    total: Array
+    total_squares: Array
+
+
+class AGRAPA(Bettor):
+    """The second-order approximation of the growth-optimal bet: past payoffs' sum over their sum of squares.
+
+    Attributes:
+        prior_variance: Added to the sum of squares, which damps the first bets.
+        max_bet: The cap on the size of a bet, below 1.
+        prior_gain: Added to the sum. Above 0, it starts by trusting the witness.
+    """
+
+    prior_variance: float | Array = 1.0
+    max_bet: float | Array = 0.8
+    prior_gain: float | Array = 0.0
+
+    def validate(self) -> None:
+        self.require("prior_variance", lambda variance: variance >= 0, "at least 0")
+        self.require("max_bet", lambda bet: (bet > 0) & (bet < 1), "between 0 and 1")
+        self.require("prior_gain", np.isfinite, "finite")
+
+    def init(self, dtype: jnp.dtype) -> _Moments:
+        return _Moments(jnp.zeros((), dtype), jnp.zeros((), dtype))
+
+    def bet(self, state: _Moments) -> Array:
+        ratio = safe_divide(self.prior_gain + state.total, self.prior_variance + state.total_squares)
+        return jnp.clip(ratio, -self.max_bet, self.max_bet)
+
+    def learn(self, state: _Moments, payoff: Array) -> _Moments:
+        return _Moments(state.total + payoff, state.total_squares + payoff**2)
+
+
+class UniversalPortfolio(Bettor):
+    """Cover's mixture of constant bets. It trails the best of them by at most `log(size)`.
+
+    Attributes:
+        size: The number of bets. They equal the continuous arcsine mixture for `2 * size - 1` rounds.
+            Keep it odd: the middle bet is then 0, which holds cash however long nothing differs.
+    """
+
+    size: int = 31
+
+    def validate(self) -> None:
+        self.require_count("size")
+
+    def init(self, dtype: jnp.dtype) -> Array:
+        return jnp.zeros(self.size, dtype)
+
+    def bet(self, state: Array) -> Array:
+        return jnp.sum(jax.nn.softmax(state) * self._grid(state.dtype))
+
+    def learn(self, state: Array, payoff: Array) -> Array:
+        log_wealths = state + jnp.log1p(self._grid(state.dtype) * payoff)
+        return log_wealths - log_wealths.max()
+
+    def _grid(self, dtype: jnp.dtype) -> Array:
+        return jnp.asarray(np.cos((np.arange(self.size) + 0.5) * np.pi / self.size), dtype)
+
+
+class Constant(Bettor):
+    """The same bet every round. Under the null it loses steadily, so a late change is found late."""
+
+    stake: float | Array = 0.5
+
+    def validate(self) -> None:
+        self.require("stake", lambda stake: abs(stake) <= 1, "between -1 and 1")
+
+    def bet(self, state: PyTree) -> Array:
+        return jnp.asarray(self.stake)

@@ -1,0 +1,119 @@
+"""What every sequential test offers, and what it reports after each pair."""
+
+import enum
+import numbers
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from betjax.core.component import Component, PyTree
+from betjax.core.domain import Domain
+from betjax.core.evidence import Evidence
+from betjax.core.numerics import cast_like, take_rows
+from betjax.witnesses.base import Null
+
+
+class Fault(enum.IntEnum):
+    """Why a test stopped betting. Compiled code cannot raise, so it reports this and keeps its wealth."""
+
+    NONE = 0
+    BAD_VALUE = 1
+    """An observation was NaN, infinite or out of bounds, and the test cannot take that."""
+    NOT_FINITE = 2
+    """The witness, payoff or bettor gave NaN, or a score overflowed."""
+    TOO_LONG = 3
+    """The stream passed 2**31 - 1 pairs, or the capacity of a competitor that cannot forget."""
+
+
+class Info(NamedTuple):
+    """What a betting test reports: scalars from `step`, and one entry per pair from `run`."""
+
+    log_wealth: Array
+    saturated: Array
+    """Whether a witness is past its capacity, and forgets old pairs. The test stays valid."""
+    fault: Array
+    """A `Fault` code. Once it is not 0 it stays so, and not rejecting means nothing."""
+    payoff: Array | None = None
+    """Reported by a single game, not by a pool."""
+    bet: Array | None = None
+    """Reported by a single game, not by a pool."""
+
+
+class SequentialTest(Component):
+    """A test that reads pairs one after another and may reject at any of them."""
+
+    def init(self, key: Array, example: PyTree) -> PyTree:
+        """The state before any pair. `example` gives one observation's shape and dtype."""
+        raise NotImplementedError
+
+    def advance(self, state: PyTree, xs: PyTree, ys: PyTree) -> tuple[PyTree, PyTree]:
+        """Read a block of pairs that crosses no multiple of `block_size`, and report on each.
+
+        `run` and `step` call this and keep that rule for you.
+        """
+        raise NotImplementedError
+
+    def rejects(self, info: PyTree, alpha: ArrayLike) -> Array:
+        """For each report, whether it is grounds to reject at level `alpha`."""
+        raise NotImplementedError
+
+    def step(self, state: PyTree, pair: tuple[PyTree, PyTree]) -> tuple[PyTree, PyTree]:
+        """Read one pair `(x, y)`. This is the signature that `lax.scan` expects."""
+        return _step(self, state, pair)
+
+    @property
+    def block_size(self) -> int:
+        """How many pairs `advance` takes at once."""
+        return 128
+
+    @property
+    def domain(self) -> Domain:
+        """The data that it can take."""
+        return Domain()
+
+    def within(self, horizon: int) -> "SequentialTest":
+        """An equivalent test for streams of at most `horizon` pairs, which may hold less memory."""
+        return self
+
+
+class BettingTest(SequentialTest):
+    """A test whose reports are `Info`, with a wealth that is a nonnegative martingale under the null."""
+
+    def rejects(self, info: Info, alpha: ArrayLike) -> Array:
+        return info.log_wealth >= -jnp.log(alpha)
+
+    def evidence(self, state: PyTree) -> Evidence | None:
+        """The evidence about each column, if this test keeps any. Pairs with x equal to y add none."""
+        return None
+
+    @property
+    def null(self) -> Null:
+        """What the null hypothesis says is equal."""
+        return "distributions"
+
+    def within(self, horizon: int) -> "BettingTest":
+        return self
+
+
+def checked_alpha(alpha: Any) -> float:
+    """A test's level as a float. Raises if it cannot be one."""
+    if not isinstance(alpha, str) and getattr(alpha, "shape", None) == ():
+        alpha = alpha.item()
+    if not isinstance(alpha, numbers.Real) or not 0 < float(alpha) < 1:
+        raise ValueError(f"alpha must be a number strictly between 0 and 1, such as 0.05, not {alpha!r}")
+    return float(alpha)
+
+
+def advance(test: SequentialTest, state: PyTree, xs: PyTree, ys: PyTree) -> tuple[PyTree, PyTree]:
+    """`test.advance`, with the state's dtypes kept so that it can be the carry of a loop."""
+    advanced, info = test.advance(state, xs, ys)
+    return cast_like(advanced, state), info
+
+
+@jax.jit
+def _step(test: SequentialTest, state: PyTree, pair: tuple[PyTree, PyTree]) -> tuple[PyTree, PyTree]:
+    state, info = advance(test, state, *take_rows(pair, None))
+    return state, take_rows(info, 0)

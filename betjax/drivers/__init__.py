@@ -1,1 +1,0 @@
-"""What joins parts into tests, and runs tests over streams."""

@@ -1,0 +1,1 @@
+"""Typed columns as the arrays that a test reads."""

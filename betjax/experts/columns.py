@@ -1,0 +1,119 @@
+"""Experts with nothing to learn, on one column at a time or on the sum over columns."""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import Array
+
+from betjax.core.component import PyTree, static
+from betjax.experts.base import Expert, Offer
+from betjax.experts.ranks import Ranked
+
+Feature = Callable[[Ranked], Array]
+"""Maps each column to one number of its own: `(2, n, d)`."""
+
+
+def level(block: Ranked) -> Array:
+    """The normal score, which is best for a shift of a bell-shaped column."""
+    return block.normal
+
+
+def location(block: Ranked) -> Array:
+    """The normal score, turning into the score for a shift of a Cauchy column as both tails get heavy."""
+    heavy = jnp.clip((block.outlying - 0.005) / 0.025, 0, 1)
+    return (1 - heavy) * block.normal + heavy * 1.2 * jnp.sin(jnp.pi * block.rank)
+
+
+def spread(block: Ranked) -> Array:
+    """The squared normal score."""
+    return block.normal**2
+
+
+def concentration(block: Ranked) -> Array:
+    """Nearness to the median, which changes with the shape even if the variance does not."""
+    return 1.2 * jnp.cos(jnp.pi * block.rank)
+
+
+def skew(block: Ranked) -> Array:
+    """The third Hermite polynomial of the normal score."""
+    return (block.normal**3 - 3 * block.normal) / 2
+
+
+def repeats(block: Ranked) -> Array:
+    """Which stream has had this very value more often, which sees codes that have no useful order."""
+    return 4 * block.lean
+
+
+def upper_tail(block: Ranked) -> Array:
+    """How far beyond the bulk a high value lies. Ranks cannot tell a far outlier from a near one."""
+    return 6 * jnp.clip(block.standard - 2.3, 0, 1.2)
+
+
+def lower_tail(block: Ranked) -> Array:
+    """The same for a low value."""
+    return upper_tail(block._replace(standard=-block.standard))
+
+
+def either_tail(block: Ranked) -> Array:
+    """The same for both."""
+    return upper_tail(block._replace(standard=abs(block.standard)))
+
+
+def _differences(feature: Feature, block: Ranked) -> Array:
+    """The first row's feature less the second's; 0 where either is missing, so that it speaks of values alone."""
+    return jnp.where(block.missing.any(axis=0), 0, jnp.subtract(*feature(block)))
+
+
+class Marginal(Expert):
+    """An expert with one gap for each column that depends on that column alone, and so is evidence about it.
+
+    Attributes:
+        kind: The name under which that evidence is reported.
+        share: Its share of the wealth.
+    """
+
+    kind: str
+    share: float | Array
+
+    def offers(self, width: int) -> tuple[Offer, ...]:
+        return (Offer(width, self.share),)
+
+
+class EachColumn(Marginal):
+    """Compares a feature of each column.
+
+    Attributes:
+        feature: What is compared. A typical difference should be 1 or 2.
+        busy: Above 0, the share goes to the columns where the feature moves most. See `Offer`.
+        directed: Bet only that the feature is higher in x.
+    """
+
+    feature: Feature = static()
+    busy: float = static(default=0.0)
+    directed: bool = False
+
+    def offers(self, width: int) -> tuple[Offer, ...]:
+        return (Offer(width, self.share, self.directed, busy=self.busy),)
+
+    def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, tuple[Array, ...]]:
+        return state, (_differences(self.feature, block),)
+
+
+class Missingness(Marginal):
+    """Compares whether each column is missing."""
+
+    def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, tuple[Array, ...]]:
+        return state, (2 * jnp.subtract(*block.missing.astype(block.rank.dtype)),)
+
+
+class AllColumns(Expert):
+    """Compares the sum of a feature over columns, which finds small changes that all go one way."""
+
+    share: float | Array
+    feature: Feature = static()
+
+    def offers(self, width: int) -> tuple[Offer, ...]:
+        return (Offer(1, self.share, rescaled=True),)
+
+    def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, tuple[Array, ...]]:
+        return state, (_differences(self.feature, block).sum(axis=1, keepdims=True),)

@@ -1,0 +1,76 @@
+"""An expert on how columns go together, two at a time."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from betjax.experts.base import LOG_ODDS_TO_GAP, Expert, Offer
+from betjax.experts.ranks import Ranked
+from betjax.experts.trend import Tally
+
+
+class ColumnPairs(Expert):
+    """Compares products of two columns' normal scores.
+
+    Attributes:
+        product_share: For `a * b` on each pair of columns, which changes with their correlation.
+        bend_share: For `(a² - 1) * b` in both orders, which changes when one curves with the other.
+        overall_share: For the sum of all products, which changes when the columns move together more, or less.
+        learned_share: For a sum of products with learned weights, which finds many small changes of either sign.
+        effect: The length that those weights are expected to have.
+        budget: Every pair of columns is watched while there are at most this many pairs. In wider data each column
+            is paired with its nearest neighbours in the table, and always with one on each side.
+        bend_budget: The same for bends.
+    """
+
+    product_share: float | Array
+    bend_share: float | Array
+    overall_share: float | Array
+    learned_share: float | Array
+    effect: float | Array = 0.9
+    budget: int = 2048
+    bend_budget: int = 256
+
+    def pairs(self, width: int) -> np.ndarray:
+        """The pairs of columns whose product is watched, `(count, 2)`."""
+        lag, first = np.divmod(np.arange(_count(width, self.budget)), width)
+        return np.sort(np.stack([first, (first + lag + 1) % width], axis=1))
+
+    def offers(self, width: int) -> tuple[Offer, ...]:
+        return (
+            Offer(_count(width, self.budget), self.product_share),
+            Offer(2 * _count(width, self.bend_budget), self.bend_share),
+            Offer(1, self.overall_share, rescaled=True),
+            Offer(1, self.learned_share, directed=True),
+        )
+
+    def init(self, width: int, dtype: jnp.dtype) -> Tally:
+        return Tally.empty(_count(width, self.budget), dtype)
+
+    def gaps(self, state: Tally, block: Ranked, seen: Array) -> tuple[Tally, tuple[Array, ...]]:
+        normal, squares = block.normal, 0.6 * (block.normal**2 - 1)
+        products = _products(normal, normal, self.budget)
+        bends = [_products(a, b, self.bend_budget) for a, b in ((squares, normal), (normal, squares))]
+        state, log_odds = state.predict(products, block.sign, self.effect)
+        overall = products.sum(axis=1, keepdims=True)
+        return state, (products, jnp.concatenate(bends, axis=1), overall, LOG_ODDS_TO_GAP * log_odds)
+
+
+def _count(width: int, budget: int) -> int:
+    return min(width * (width - 1) // 2, -(-budget // width) * width)
+
+
+def _products(first: Array, second: Array, budget: int) -> Array:
+    """The first row's product less the second's, for columns that are 1, 2, 3, ... apart, cyclically."""
+    _, rows, width = first.shape
+    count = _count(width, budget)
+    doubled = jnp.concatenate([second, second], axis=-1)
+    lags = max(1, -(-count // width))
+
+    def fill(lag: Array, products: Array) -> Array:
+        shifted = jax.lax.dynamic_slice_in_dim(doubled, lag + 1, width, axis=2)
+        return jax.lax.dynamic_update_slice_in_dim(products, jnp.subtract(*(first * shifted)), lag * width, axis=1)
+
+    # A gather, or a stack and a reshape, compiles to index arithmetic that is ten times slower than this loop.
+    return jax.lax.fori_loop(0, lags, fill, jnp.zeros((rows, lags * width), first.dtype))[:, :count]

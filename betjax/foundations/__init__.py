@@ -1,1 +1,0 @@
-"""What everything else stands on: the pytree base class, numerics, kernels and scalers."""

@@ -1,0 +1,1 @@
+"""Tests that join a witness, a null and a way of betting."""

@@ -1,1 +1,0 @@
-"""From what a user hands over to the pairs of numbers that a test reads."""

@@ -1,6 +1,0 @@
-"""Tables from files as people save them: the clean table, or an error that names the cause and the fix."""
-
-from betjax.host.reading.samples import Samples, read_groups, read_pair
-from betjax.host.reading.settings import Settings
-
-__all__ = ["Samples", "Settings", "read_groups", "read_pair"]

@@ -1,1 +1,0 @@
-"""The three parts of a betting game: witnesses, payoffs and bettors."""

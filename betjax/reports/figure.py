@@ -1,0 +1,80 @@
+"""The picture of a result."""
+
+import math
+import textwrap
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from betjax.comparison.comparison import Comparison
+from betjax.plots.canvas import LITERAL
+from betjax.reports import wording
+from betjax.reports.report import Finding, Report
+from betjax.reports.summaries import shorten
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_COLUMNS_SHOWN = 10
+_POINTS_DRAWN = 20_000
+_EVIDENCE, _ALARM, _QUIET = "tab:blue", "tab:red", "0.7"
+_DECADE = math.log(10)
+
+
+def draw(comparison: Comparison, report: Report, times: np.ndarray, log_wealth: np.ndarray) -> "Figure":
+    """Two panels under the verdict."""
+    from matplotlib import pyplot
+
+    figure, (left, right) = pyplot.subplots(1, 2, figsize=(11, 4.2), layout="constrained", width_ratios=(5, 4))
+    if "inline" in pyplot.get_backend():
+        pyplot.close(figure)  # else a notebook would show it twice
+    figure.suptitle(textwrap.fill(wording.verdict(comparison), 110), **LITERAL)
+    step = len(times) // _POINTS_DRAWN + 1
+    _draw_wealth(left, comparison, np.r_[0, times[::-step][::-1]], np.r_[0, log_wealth[::-step][::-1]])
+    _draw_columns(right, report.findings)
+    if report.link:
+        first, second = (shorten(name, 20) for name in report.link.columns)
+        right.set_title(f"{first} and {second} go together differently", **LITERAL)
+    return figure
+
+
+def _draw_wealth(ax: "Axes", comparison: Comparison, times: np.ndarray, log_wealth: np.ndarray) -> None:
+    history, alpha = comparison.history, comparison.options.alpha
+    if history.stopping_time and history.stopping_time not in times:
+        at = np.searchsorted(times, history.stopping_time)
+        times, log_wealth = np.insert(times, at, history.stopping_time), np.insert(log_wealth, at, history.at_stop)
+    ax.plot(times, log_wealth / _DECADE, color=_EVIDENCE, label="wealth")
+    ax.axhline(
+        -math.log10(alpha),
+        color=_ALARM,
+        linestyle="--",
+        linewidth=1,
+        label=f"threshold: wealth 1/alpha = {1 / alpha:.4g}",
+    )
+    if history.stopping_time:
+        label = f"rejected at pair {history.stopping_time:,}"
+        ax.plot(history.stopping_time, history.at_stop / _DECADE, "o", color=_ALARM, label=label)
+    if history.peak > 30 * _DECADE:
+        # Otherwise the threshold and the stopping point would be lost in a corner.
+        ax.set_yscale("symlog", linthresh=1)
+        ax.set_ylim(bottom=min(log_wealth.min() / _DECADE * 1.2, -0.5))
+        ax.yaxis.set_major_formatter("{x:,g}")
+    ax.set(xlabel="pairs read", ylabel="evidence: log10 of the wealth", title="Evidence over time")
+    ax.legend(fontsize="small")
+
+
+def _draw_columns(ax: "Axes", columns: list[Finding]) -> None:
+    findings = columns[:_COLUMNS_SHOWN]
+    lengths = [max(finding.log_evalue, 0) / _DECADE for finding in findings]
+    colours = [_ALARM if finding.differs else _QUIET for finding in findings]
+    bars = ax.barh(range(len(findings)), lengths, color=colours or None)
+    ax.bar_label(bars, [finding.kind * finding.differs for finding in findings], padding=3, fontsize="small")
+    ax.set_yticks(range(len(findings)), [shorten(finding.name, 28) for finding in findings], **LITERAL)
+    ax.set_xlim(0, max([2, *lengths]) * 1.3)
+    ax.set_ylim(max(len(findings), 4) - 0.4, -0.6)
+    named = any(finding.differs for finding in findings)
+    ax.set(
+        xlabel="log10 of the column's e-value" + f" (top {len(findings)} of {len(columns):,})" * (findings != columns),
+        title="Columns that differ (red)" if named else "No single column found to differ",
+    )

@@ -1,0 +1,66 @@
+"""The outcome of a test of symmetry or of independence."""
+
+import dataclasses
+from typing import Literal
+
+import numpy as np
+
+from betjax.comparison.comparison import Comparison
+from betjax.reports.result import Result
+from betjax.reports.wording import FEW_PAIRS, TIME_SERIES, TOO_LITTLE_DATA, Page, counted, stated
+
+Question = Literal["symmetry", "independence"]
+
+_WORDS = {
+    "symmetry": ("The distribution is not symmetric about the centre", "asymmetry"),
+    "independence": ("x and y are not independent", "dependence"),
+}
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class InvarianceResult:
+    """What `symmetry_test` and `independence_test` return. Print it for the verdict in plain words."""
+
+    question: Question
+    rejected: bool
+    """Whether the wealth ever reached `1 / alpha`. False is no proof of symmetry or of independence."""
+    stopping_time: int | None
+    """The row at which it first did, counted from 1 in the order read; None if it never did."""
+    pvalue: float
+    """One over the highest wealth."""
+    evalue: float
+    """The last wealth, capped at the largest float."""
+    log_wealth: np.ndarray
+    """After each row used."""
+    alpha: float
+    unused: int
+    """How many rows were left after stopping early."""
+    notes: list[str]
+
+    @classmethod
+    def of(cls, question: Question, played: Comparison, rows: int, looks_ordered: bool) -> "InvarianceResult":
+        """Put a finished game in terms of rows. A test of independence places no bet on its first."""
+        result, lag = Result(played), int(question == "independence")
+        time, path = result.stopping_time, np.pad(result.log_wealth, (lag, 0))
+        advice = "That is harmless if they were merely sorted" if played.options.shuffle else "Use shuffle=True"
+        note = f"Neighbouring rows are strongly alike. {advice}. {TIME_SERIES}"
+        verdict = result.rejected, time and time + lag, result.pvalue, result.evalue
+        return cls(question, *verdict, path, result.alpha, rows - len(path), [note] * looks_ordered)
+
+    def __repr__(self) -> str:
+        return self._page().as_text()
+
+    def _repr_html_(self) -> str:
+        return self._page().as_html()
+
+    def _page(self) -> Page:
+        (finding, sought), used = _WORDS[self.question], len(self.log_wealth)
+        figures = f"{stated(self.pvalue)}, alpha = {self.alpha:g}"
+        sentences = [f"Used {counted(used, 'row')}; {f'{self.unused:,}' if self.unused else 'none'} unused."]
+        if self.stopping_time:
+            verdict = f"{finding}: rejected after {counted(self.stopping_time, 'row')} ({figures})."
+        else:
+            verdict = f"No {sought} found in {counted(used, 'row')} ({figures})."
+            weak = f"This does not rule it out: a slight {sought} needs more data."
+            sentences.insert(0, TOO_LITTLE_DATA if used < FEW_PAIRS else weak)
+        return Page(verdict, sentences, [], [f"Note: {note}" for note in self.notes])

@@ -1,0 +1,106 @@
+"""What differs: the evidence about channels, gathered into claims about the user's columns."""
+
+import math
+import sys
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+
+from betjax.comparison.comparison import Comparison, Reading
+from betjax.core.evidence import Evidence
+from betjax.encoding import categories
+from betjax.encoding.encoder import Encoder
+from betjax.reports.summaries import Summaries
+
+_LARGEST_LOG = math.log(sys.float_info.max)
+_EVEN_CHANNELS = 8
+# A shift lets the bets on spread and tails win too, so the plainer account is preferred when it comes close.
+_PLAINNESS = {"level": 2.0, "missingness": 1.5, "spread": 1.2}
+
+
+class Finding(NamedTuple):
+    """One row of the column report."""
+
+    name: Hashable
+    differs: bool
+    kind: str
+    pvalue: float
+    evalue: float
+    log_evalue: float
+    type: str
+    x: str
+    y: str
+
+
+class Link(NamedTuple):
+    """Two columns that go together differently in the two samples."""
+
+    columns: tuple[Hashable, Hashable]
+    pvalue: float
+
+
+class Report(NamedTuple):
+    """Every column, strongest evidence first, and the clearest link between columns that do not differ alone."""
+
+    findings: list[Finding]
+    link: Link | None
+
+
+def finite_exp(log_value: float) -> float:
+    """`exp`, stopping at the largest float."""
+    return math.exp(min(log_value, _LARGEST_LOG))
+
+
+def holm(log_evalues: np.ndarray) -> np.ndarray:
+    """Holm's adjustment of the p-values `1 / e`. By Ville's inequality, it holds at all times at once."""
+    order = np.argsort(-log_evalues, kind="stable")
+    stepped = np.maximum.accumulate(np.log(np.arange(len(order), 0, -1)) - log_evalues[order])
+    return np.exp(np.minimum(stepped, 0))[np.argsort(order)]
+
+
+def make_report(comparison: Comparison) -> Report:
+    """Name columns only after a rejection, and with at most `alpha` chance of naming any wrongly."""
+    reading, alpha = comparison.reading, comparison.options.alpha
+    if reading is None:
+        return Report([], None)
+    evidence, schema = reading.evidence(), reading.schema
+    log_evalues, kinds = _by_column(evidence, reading.encoder)
+    pvalues, rejected = holm(log_evalues), comparison.history.stopping_time is not None
+    differs = (pvalues <= alpha) & rejected
+    summaries, findings = Summaries(reading, comparison.history.pairs), []
+    for at in np.argsort(-log_evalues, kind="stable").tolist():
+        kind = summaries.clarify(at, kinds[at]) if log_evalues[at] > 0 else ""
+        strength = float(pvalues[at]), finite_exp(log_evalues[at]), float(log_evalues[at])
+        sides = summaries.describe(at, kind)
+        findings.append(Finding(schema.names[at], bool(differs[at]), kind, *strength, schema.kinds[at], *sides))
+    return Report(findings, _link(evidence, reading, differs, alpha) if rejected else None)
+
+
+def _by_column(evidence: Evidence, encoder: Encoder) -> tuple[np.ndarray, list[str]]:
+    """Each column's log e-value, and the kind of bet that holds most of it."""
+    channels, names = np.asarray(evidence.columns, float), list(evidence.kinds)
+    strongest = np.argmax([evidence.kinds[name] * _PLAINNESS.get(name, 1) for name in names], axis=0)
+    log_evalues, kinds = channels[encoder.starts], [names[index] for index in strongest[encoder.starts]]
+    for position, category in encoder.categories.items():
+        own = channels[encoder.starts[position] :][: category.width]
+        # Fixed in advance, so that the average is a wealth too. Later slots hold rarer labels, or none.
+        weights = 1 / np.maximum(np.arange(category.width), _EVEN_CHANNELS)
+        shares = np.exp(own - own.max()) * weights
+        log_evalues[position] = own.max() + np.log(shares.sum() / weights.sum())
+        missing = kinds[position] == "missingness" if category.compact else shares.argmax() == categories.MISSING
+        kinds[position] = "missingness" if missing else "category mix"
+    return log_evalues, kinds
+
+
+def _link(evidence: Evidence, reading: Reading, differs: np.ndarray, alpha: float) -> Link | None:
+    columns = np.searchsorted(reading.encoder.starts, evidence.pairs, side="right") - 1
+    # A pair's joint distribution also differs when one of its columns does, which would be no news.
+    clearest_alone = np.asarray(evidence.columns)[evidence.pairs].max(axis=1)
+    news = (columns[:, 0] != columns[:, 1]) & ~differs[columns].any(axis=1) & (evidence.dependence > clearest_alone)
+    if not news.any():
+        return None
+    best = np.where(news, evidence.dependence, -np.inf).argmax()
+    pvalue = finite_exp(math.log(len(columns)) - float(evidence.dependence[best]))
+    first, second = (reading.schema.names[position] for position in sorted(columns[best]))
+    return Link((first, second), pvalue) if pvalue <= alpha else None

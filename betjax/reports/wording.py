@@ -1,0 +1,203 @@
+"""A result in plain words, for a terminal and for a notebook."""
+
+import html
+import math
+import textwrap
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from betjax.comparison.comparison import Comparison, Reading
+from betjax.reports.report import Report
+from betjax.reports.summaries import Summaries, shorten
+from betjax.sampling.row_order import neighbour_correlation
+from betjax.tables import values
+
+FEW_PAIRS = 20
+TOO_LITTLE_DATA = "This is too little data to tell."
+TIME_SERIES = "In a time series the rows are not independent, and there is no guarantee against false alarms."
+
+_COLUMNS_SHOWN = 12
+_NAME_LENGTH = 40
+_LINE_LENGTH = 100
+
+
+class Page(NamedTuple):
+    """A verdict, then sentences, a table of columns with its header, and notes. All of it is plain text."""
+
+    verdict: str
+    sentences: list[str]
+    table: list[tuple[str, ...]]
+    notes: list[str]
+
+    def as_text(self) -> str:
+        """For a terminal."""
+        table = _aligned(self.table)
+        if any(len(line) > _LINE_LENGTH for line in table):
+            table = _stacked(self.table)
+        before, after = (
+            [textwrap.fill(line, _LINE_LENGTH, break_long_words=False, break_on_hyphens=False) for line in lines]
+            for lines in ([self.verdict, *self.sentences], self.notes)
+        )
+        return "\n\n".join("\n".join(lines) for lines in (before, table, after) if lines)
+
+    def as_html(self) -> str:
+        """For a notebook."""
+        rows = [
+            "".join(_element("td" if index else "th", cell) for cell in row) for index, row in enumerate(self.table)
+        ]
+        table = f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>" if rows else ""
+        before, after = ("".join(_element("p", line) for line in lines) for lines in (self.sentences, self.notes))
+        # The classes keep a notebook from typesetting whatever stands between two dollar signs.
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore">{_element("strong", self.verdict)}{before}{table}{after}</div>'
+        )
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def _stacked(table: list[tuple[str, ...]]) -> list[str]:
+    """The table with each sample's summary on a line of its own."""
+    header, *leads = _aligned([row[:-2] for row in table])
+    rows = [(lead, f"      x: {row[-2]}", f"      y: {row[-1]}") for lead, row in zip(leads, table[1:], strict=True)]
+    return [header, *(line for row in rows for line in row)]
+
+
+def page(comparison: Comparison, report: Report) -> Page:
+    """Everything that printing a result shows."""
+    differing = [finding for finding in report.findings if finding.differs]
+    table = [
+        (shorten(found.name, _NAME_LENGTH), found.kind, _probability(found.pvalue), found.x, found.y)
+        for found in differing[:_COLUMNS_SHOWN]
+    ]
+    remarks = [f"Note: {note}" for note in notes(comparison)]
+    if codes := [found.name for found in differing if (found.type, found.kind) == ("number", "category mix")]:
+        advice = "If the numbers are codes, state the type category to see which."
+        remarks.insert(0, f"Particular values grew more or less common in {_names(codes)}. {advice}")
+    if len(differing) > len(table):
+        remarks.insert(0, f"Also differing: {_names([finding.name for finding in differing[len(table) :]], 12)}.")
+    header = [("column", "difference", "adjusted p", "x", "y")] if table else []
+    sentences = [*_caveat(comparison), _rows_used(comparison), *_what_differs(report, len(differing))]
+    return Page(verdict(comparison), sentences, [*header, *table], remarks)
+
+
+def verdict(comparison: Comparison) -> str:
+    """The outcome in one sentence."""
+    history, subject = comparison.history, comparison.test.null
+    basis = f" from all {history.pairs:,}" if history.pairs > (history.stopping_time or math.inf) else ""
+    figures = f"{stated(math.exp(-history.peak))}{basis}, alpha = {comparison.options.alpha:g}"
+    if history.stopping_time is None:
+        return (
+            f"No difference{' in means' * (subject == 'means')} found in {counted(history.pairs, 'pair')} ({figures})."
+        )
+    return f"The {subject} differ: rejected after {counted(history.stopping_time, 'pair')} ({figures})."
+
+
+def notes(comparison: Comparison) -> list[str]:
+    """What could make the verdict mislead, or the test weaker than expected."""
+    reading, found = comparison.reading, []
+    if reading is None:
+        return []
+    if alike := _alike_neighbours(reading):
+        sorting = "the rows were merely sorted" if comparison.batches == 1 else "each batch was merely sorted by itself"
+        advice = f"That is harmless if {sorting}." if comparison.options.shuffle else "Sorted rows need shuffle=True."
+        found.append(f"Neighbouring rows are strongly alike in {_names(alike)}. {advice} {TIME_SERIES}")
+    summaries, names = Summaries(reading, comparison.history.pairs), reading.schema.names
+    if empty := [name for position, name in enumerate(names) if summaries.is_empty(position)]:
+        found.append(f"Every value used is missing, in both samples, in {_names(empty)}.")
+    if numerals := _numerals(reading, comparison):
+        found.append(
+            f"Numbers written as text were compared as labels in {_names(numerals)}. State a type to change that."
+        )
+    if comparison.repeated:
+        found.append(f"{comparison.repeated:,} rows repeated an earlier batch, and were left out.")
+    if comparison.saturated:
+        found.append("The test is past its capacity and forgets old pairs. It stays valid.")
+    if comparison.test.null == "means" and comparison.history.stopping_time:
+        found.append("The verdict is about means, but the column report compares whole distributions.")
+    return found
+
+
+def _caveat(comparison: Comparison) -> list[str]:
+    if comparison.history.stopping_time is not None:
+        return []
+    # A pair can at most double the wealth.
+    if comparison.history.pairs < max(FEW_PAIRS, -math.log2(comparison.options.alpha)):
+        return [TOO_LITTLE_DATA]
+    return ["This does not rule one out: a small difference needs more data."]
+
+
+def _rows_used(comparison: Comparison) -> str:
+    pairs, (x_rows, y_rows) = comparison.history.pairs, comparison.rows
+    used = f"Used {counted(pairs, 'row')} of each sample"
+    if x_rows == y_rows == pairs:
+        return f"{used}; none unused."
+    reason = "The smaller sample ran out, and no row is used twice"
+    if min(x_rows, y_rows) > pairs:
+        reason = "The test stopped early" if comparison.batches == 1 else "Rows are paired only within a batch"
+    return f"{used}; unused: {x_rows - pairs:,} of {x_rows:,} in x, {y_rows - pairs:,} of {y_rows:,} in y. {reason}."
+
+
+def _what_differs(report: Report, differing: int) -> list[str]:
+    columns, sentences = len(report.findings), []
+    if report.link:
+        first, second = (_names([name]) for name in report.link.columns)
+        lead = "Columns also differ" if differing else "No column was found to differ alone. The difference lies"
+        pvalue = _probability(report.link.pvalue)
+        sentences.append(f"{lead} in how columns go together: {first} with {second} (adjusted p {pvalue}).")
+    if differing:
+        sentences.append(f"{differing:,} of {counted(columns, 'column')} {'differs' if differing == 1 else 'differ'}:")
+    elif columns > 1 and not report.link:
+        strongest = report.findings[0]
+        lead = f" The likeliest is {_names([strongest.name])}." if strongest.evalue > columns else ""
+        sentences.append(
+            "No single column can be named yet: the difference may be spread thinly, "
+            f"or lie only in how columns go together.{lead}"
+        )
+    return sentences
+
+
+def _alike_neighbours(reading: Reading) -> list[Hashable]:
+    strength = np.max([np.abs(neighbour_correlation(rows)) for rows in reading.opening], axis=0)
+    return [reading.schema.names[at] for at in np.argsort(-strength, kind="stable") if strength[at]]
+
+
+def _numerals(reading: Reading, comparison: Comparison) -> list[Hashable]:
+    names, found = reading.schema.names, []
+    for position, category in reading.encoder.categories.items():
+        numerals = sum(map(values.is_numeral, category.labels))
+        inferred = reading.schema.holds[position] == "text" and names[position] not in comparison.options.types
+        if inferred and numerals >= max(10, 0.8 * len(category.labels)):
+            found.append(names[position])
+    return found
+
+
+def _names(names: Sequence[Hashable], limit: int = 3) -> str:
+    shown = ", ".join(
+        f"'{shorten(name, _NAME_LENGTH)}'" if isinstance(name, str) else f"column {name}" for name in names[:limit]
+    )
+    return shown + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def stated(pvalue: float) -> str:
+    """Such as "p = 0.03" or "p < 1e-300"."""
+    text = _probability(pvalue)
+    return f"p {text}" if text.startswith("<") else f"p = {text}"
+
+
+def _probability(value: float) -> str:
+    """Two significant digits, and never a bare 0."""
+    return "< 1e-300" if value < 1e-300 else f"{value:.2g}"
+
+
+def _element(tag: str, text: str) -> str:
+    return f'<{tag} style="text-align: left">{html.escape(text)}</{tag}>'

@@ -1,0 +1,1 @@
+"""How rows become exchangeable units, and units become rounds."""

@@ -1,0 +1,1 @@
+"""Accumulators, which turn fair factors into decisions."""

@@ -1,0 +1,74 @@
+"""The settings of a comparison, checked before any data is read."""
+
+import numbers
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from betjax.core.protocol import BettingTest, SequentialTest, checked_alpha
+from betjax.recipes.auto import auto
+from betjax.tables.tables import plain_name
+
+TYPES = ("number", "category", "date", "duration")
+
+Names = Iterable[Hashable] | Hashable
+"""One column name, or several."""
+
+
+class Options(NamedTuple):
+    """The arguments that `two_sample_test` and `Monitor` share, in plain types."""
+
+    alpha: float
+    seed: int
+    shuffle: bool
+    paired: bool
+    columns: tuple[Hashable, ...] | None
+    ignore: tuple[Hashable, ...]
+    types: dict[Hashable, str]
+
+
+def check_options(
+    alpha: Any, seed: Any, shuffle: Any, paired: Any, columns: Names | None, ignore: Names, types: Any
+) -> Options:
+    """Raise on the first setting that makes no sense."""
+    alpha = checked_alpha(alpha)
+    if not isinstance(seed, numbers.Integral) or int(seed) < 0:
+        raise ValueError(f"seed must be a whole number, 0 or above, not {seed!r}")
+    for name, flag in (("shuffle", shuffle), ("paired", paired)):
+        if not isinstance(flag, numbers.Integral | np.bool_):
+            raise TypeError(f"{name} must be True or False, not {flag!r}")
+    chosen = None if columns is None else _names(columns)
+    return Options(alpha, int(seed), bool(shuffle), bool(paired), chosen, _names(ignore), _types(types))
+
+
+def check_test(test: Any) -> BettingTest:
+    """The test to run: `auto()` unless another is given."""
+    if test is None:
+        return auto()
+    if isinstance(test, BettingTest):
+        return test
+    if isinstance(test, SequentialTest):
+        raise TypeError(
+            f"{type(test).__name__} keeps no wealth, so it has no p-value or e-value to report. "
+            "Run it with betjax.run or betjax.simulate instead"
+        )
+    raise TypeError(f"test must be a betting test such as betjax.kernel_mmd(), with the brackets, not {test!r}")
+
+
+def _names(names: Names) -> tuple[Hashable, ...]:
+    if names is None:
+        return ()
+    several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return tuple(dict.fromkeys(map(plain_name, several)))
+
+
+def _types(types: Any) -> dict[Hashable, str]:
+    if types is None:
+        return {}
+    if not isinstance(types, Mapping):
+        raise TypeError(f"types must map column names to types, as in {{'zip': 'category'}}, not {types!r}")
+    for name, kind in types.items():
+        if not isinstance(kind, str) or kind not in TYPES:
+            raise ValueError(f"the type of column {name!r} must be one of {', '.join(TYPES)}, not {kind!r}")
+    return {plain_name(name): kind for name, kind in types.items()}

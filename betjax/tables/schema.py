@@ -1,0 +1,169 @@
+"""Which columns are compared, and as what. Both are decided once, for both samples together."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from betjax.tables import values
+from betjax.tables.options import Options
+from betjax.tables.tables import Shape, Table
+
+MAX_COLUMNS = 32_768
+
+_KIND_OF = {"numbers": "number", "text": "category", "dates": "date", values.ZONED: "date", "durations": "duration"}
+
+Pair = tuple[Table, Table]
+
+
+class Schema(NamedTuple):
+    """The columns of a comparison."""
+
+    given: tuple[Hashable, ...]
+    """The first batch's columns in its own order, which gives names to the columns of a plain array."""
+    named: bool
+    shape: Shape | None
+    names: tuple[Hashable, ...]
+    """The columns compared, in the order that the test sees them."""
+    kinds: tuple[str, ...]
+    """Each one's type. A column with no value yet counts as a number."""
+    holds: tuple[str, ...]
+    """What each one's cells have held, such as "text"; "" until there is a value."""
+
+    @classmethod
+    def of(cls, tables: Pair, options: Options, sort: bool) -> "Schema":
+        """Choose the columns from the first batch. With `sort`, their order in it has no effect."""
+        x, y = tables
+        lead = y if y.named and not x.named else x
+        given = tuple(lead.names) if lead.named or len(x.names) > 1 or x.names == y.names else (0,) * len(x.names)
+        known = {*given, *(y.names if y.named else ())}
+        for option in ("columns", "ignore", "types"):
+            if unknown := [name for name in getattr(options, option) or () if name not in known]:
+                raise ValueError(f"{option} names {listing(unknown)}, but the columns are {listing(given)}")
+        names = _wanted(given if options.columns is None else options.columns, options)
+        if not 0 < len(names) <= MAX_COLUMNS:
+            raise ValueError(f"there are {len(names):,} columns to compare; betjax takes from 1 to {MAX_COLUMNS:,}")
+        if sort and lead.named and lead.shape is None:
+            names.sort(key=_natural_order)
+        return cls(given, lead.named, lead.shape, tuple(names), ("number",) * len(names), ("",) * len(names))
+
+    @property
+    def observation(self) -> Shape:
+        """The shape in which the test gets a row, if every column is one number."""
+        return self.shape if self.shape and self.names == self.given else (len(self.names),)
+
+    def align(self, table: Table, options: Options) -> Table:
+        """The compared columns of `table`, in the schema's order."""
+        if table.shape != self.shape or (not (table.named and self.named) and len(table.names) != len(self.given)):
+            mine, theirs = _size(self.shape, len(self.given)), _size(table.shape, len(table.names))
+            raise ValueError(
+                f"the samples do not match: {mine} against {theirs} in {table.side}. "
+                "Rows go on the leading axis, so a single row of d columns has shape (1, d)"
+            )
+        names = tuple(table.names) if table.named and (self.named or table.names[0] in self.given) else self.given
+        if names == self.names:
+            return table._replace(names=self.names)
+        positions = {name: position for position, name in enumerate(names)}
+        compared = set(self.names)
+        if repeated := [name for name, count in Counter(names).items() if count > 1 and name in compared]:
+            raise ValueError(f"{table.side} has duplicate columns named {listing(repeated)}: rename or drop them")
+        missing = [name for name in self.names if name not in positions]
+        extra = [name for name in _wanted(names, options) if name not in compared] if options.columns is None else []
+        if missing or extra:
+            raise ValueError(_mismatch(table.side, missing, extra))
+        return table.select([positions[name] for name in self.names], self.names)
+
+    def typed(self, tables: Pair, options: Options) -> "Schema":
+        """The schema with a type for each column that has its first values here. Raises if types conflict."""
+        numeric = all(isinstance(t.columns, np.ndarray) and t.columns.dtype.kind in "biuf" for t in tables)
+        if numeric and self.holds.count("numbers") == len(self.holds):
+            return self
+        decided = [self._type_of(position, tables, options) for position in range(len(self.names))]
+        kinds, holds = zip(*decided, strict=True)
+        return self._replace(kinds=kinds, holds=holds)
+
+    def _type_of(self, position: int, tables: Pair, options: Options) -> tuple[str, str]:
+        name, held = self.names[position], self.holds[position]
+        found = {held: "earlier batches"} if held else {}
+        for table in tables:
+            for sort, example in values.contents(table.columns[position]).items():
+                if sort not in _KIND_OF:
+                    raise TypeError(
+                        f"column {name!r} of {table.side} holds {sort}, such as {example!r}. "
+                        "Split it into columns of real numbers or labels, or ignore it"
+                    )
+                found.setdefault(sort, table.side)
+        if name in options.types or (held and self.kinds[position] == "category"):
+            kind = options.types.get(name, "category")
+            if wrong := [sort for sort in found if kind not in ("category", _KIND_OF[sort]) and sort != "text"]:
+                raise TypeError(f"column {name!r} holds {wrong[0]} in {found[wrong[0]]}, so it cannot be a {kind}")
+            if kind == "category" and len(found) > 1:
+                _check_spellings(name, [table.columns[position] for table in tables])
+            return kind, next(iter(found), "")
+        if len(found) > 1:
+            raise TypeError(_conflict(name, found, {table.side: table.columns[position] for table in tables}))
+        if held:
+            return self.kinds[position], held
+        held = next(iter(found), "")
+        declared = any(_is_labelled(table.columns[position], held) for table in tables)
+        return "category" if declared or self.kinds[position] == "category" else _KIND_OF.get(held, "number"), held
+
+
+def listing(names: Sequence[Hashable], limit: int = 20) -> str:
+    """Column names for a message."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(map(repr, names[:limit])) + more
+
+
+def _is_labelled(column: Any, held: str) -> bool:
+    return values.is_categorical(column) or (not held and column.dtype.name in ("str", "string"))
+
+
+def _check_spellings(name: Hashable, columns: list[Any]) -> None:
+    """Refuse labels that are text here and parsed there, as when a reader saw a stray word in one file only."""
+    if not any("numbers" in values.contents(column) for column in columns):
+        return
+    cells = (cell for column in columns for cell in dict.fromkeys(np.asarray(column, object)))
+    if text := next(filter(values.respells_number, cells), None):
+        raise TypeError(
+            f"column {name!r} holds both numbers and text such as {text!r}, which would not match its number. "
+            f"Read it as text in both samples, as with read_csv(dtype={{{name!r}: str}})"
+        )
+
+
+def _wanted(names: Sequence[Hashable], options: Options) -> list[Hashable]:
+    ignored = set(options.ignore)
+    return [name for name in dict.fromkeys(names) if name not in ignored]
+
+
+def _natural_order(name: Hashable) -> tuple[str, str]:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name)), repr(name)
+
+
+def _size(shape: Shape | None, width: int) -> str:
+    return f"observations of shape {shape}" if shape else f"{width} column{'s' * (width != 1)}"
+
+
+def _mismatch(side: str, missing: list[Hashable], extra: list[Hashable]) -> str:
+    problems = [f"{side} lacks {listing(missing, 100)}"] if missing else []
+    problems += [f"only {side} has {listing(extra, 100)}"] if extra else []
+    return f"the columns do not match: {'; '.join(problems)}. Rename them, or ignore them"
+
+
+def _conflict(name: Hashable, found: dict[str, str], columns: dict[str, Any]) -> str:
+    def describe(sort: str, side: str) -> str:
+        if side not in columns:
+            return f"{sort} in {side}"
+        example = values.contents(columns[side])[sort]
+        if sort == "text":
+            strays = (cell for cell in columns[side] if isinstance(cell, str) and cell and not values.is_numeral(cell))
+            return f"text in {side} (such as {str(next(strays, example))!r})"
+        return f"{sort} in {side} (such as {example})"
+
+    start = "start a new monitor and " * ("earlier batches" in found.values())
+    return (
+        f"column {name!r} holds {' and '.join(describe(*entry) for entry in found.items())}. Make them agree "
+        f"(a stray value that means missing should be None), or {start}state the column's type, or ignore it"
+    )
