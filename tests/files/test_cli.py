@@ -10,15 +10,14 @@ import pytest
 
 from betjax import cli
 from betjax.analyses.two_sample import two_sample_test
-
-CACHE_COMPILATIONS = cli._cache_compilations
+from betjax.cli.cache import cache_compilations
 
 
 @pytest.fixture(autouse=True)
 def sandbox(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(cli, "_cache_compilations", lambda: None)
+    monkeypatch.setattr(cli.compare, "cache_compilations", lambda: None)
 
 
 def table(seed, rows=300, **changes):
@@ -197,7 +196,7 @@ def test_a_crash_is_never_taken_for_a_verdict(run, monkeypatch, crash):
     def fail(_):
         raise crash
 
-    monkeypatch.setattr(cli, "_read", fail)
+    monkeypatch.setattr(cli.compare, "_read", fail)
     assert run("x.csv", "y.csv") == (cli.ERROR, "", f"betjax: stopped by {crash.__name__}\n")
 
 
@@ -212,11 +211,11 @@ def test_a_cache_that_is_shared_or_cannot_be_made_is_not_used(tmp_path, monkeypa
     updates = []
     monkeypatch.setattr(jax.config, "update", lambda *update: updates.append(update))
     (tmp_path / "cache").write_text("a file in the way")
-    CACHE_COMPILATIONS()
+    cache_compilations()
     (tmp_path / "cache").unlink()
     (tmp_path / "cache/betjax").mkdir(parents=True)
     (tmp_path / "cache/betjax").chmod(0o777)
-    CACHE_COMPILATIONS()
+    cache_compilations()
     assert not updates
 
 

@@ -1,19 +1,16 @@
-"""The `betjax` command: argument parsing and printing."""
+"""`betjax compare`: whether two tables come from the same distribution."""
 
 import argparse
-import contextlib
 import json
-import os
-import re
 import sys
 import textwrap
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn, TextIO
-
-import jax
+from typing import TYPE_CHECKING, Any
 
 from betjax.analyses.two_sample import two_sample_test
+from betjax.cli.cache import cache_compilations
+from betjax.cli.file_options import add_file_options, file_settings
+from betjax.cli.output import DIFFERENT, NO_DIFFERENCE, show, visible
 from betjax.core.protocol import BettingTest
 from betjax.recipes.auto import auto
 from betjax.recipes.classical import bounded_mean, kernel_mmd, kolmogorov_smirnov
@@ -24,29 +21,27 @@ from betjax.tables.options import TYPES, check_options
 if TYPE_CHECKING:
     from betjax.files import Samples
 
-NO_DIFFERENCE, DIFFERENT, ERROR = 0, 1, 2
-
 _TESTS = {recipe.__name__: recipe for recipe in (auto, neural, kernel_mmd, kolmogorov_smirnov, bounded_mean)}
 _PLOT_ENDINGS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
-_CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command. As with `diff`, the status is 0 for no difference found, 1 for a difference, 2 for an error."""
-    try:
-        return _compare(_parser().parse_args(argv))
-    except SystemExit as stop:  # after --help
-        return ERROR if stop.code else NO_DIFFERENCE
-    except (ValueError, TypeError, OSError) as error:
-        _print(f"betjax: error: {error}", sys.stderr)
-    except (Exception, KeyboardInterrupt) as error:  # Left alone, a crash would exit with 1, which means "they differ".
-        _print(f"betjax: stopped by {type(error).__name__}: {error}".rstrip(": "), sys.stderr)
-    return ERROR
+def add_command(commands: Any) -> None:
+    """Add `compare` to the subcommands."""
+    parser = commands.add_parser(
+        "compare",
+        usage="betjax compare A B [options]\n       betjax compare TABLE --by COLUMN [options]",
+        help="test whether two tables come from the same distribution",
+        description="Test whether two tables come from the same distribution, and say which columns differ.",
+        epilog="Exit status: 0 no difference found, 1 they differ, 2 error.",
+    )
+    for add_options in (_add_data_options, _add_test_options, add_file_options):
+        add_options(parser)
+    parser.set_defaults(run=_compare)
 
 
 def _compare(arguments: argparse.Namespace) -> int:
     _check(arguments)
-    _cache_compilations()
+    cache_compilations()
     test, samples = _choose_test(arguments), _read(arguments)
     result = two_sample_test(
         samples.x,
@@ -60,10 +55,10 @@ def _compare(arguments: argparse.Namespace) -> int:
         types={samples.column(name): kind for name, kind in arguments.type},
         progress=sys.stderr.isatty(),
     )
-    _print(_as_json(result, samples) if arguments.json else _as_text(result, samples), sys.stdout)
+    show(_as_json(result, samples) if arguments.json else _as_text(result, samples), sys.stdout)
     if arguments.plot:
         figure = result.plot()
-        figure.supxlabel(_visible("x: {}    y: {}".format(*samples.names)), parse_math=False, fontsize="small")
+        figure.supxlabel(visible("x: {}    y: {}".format(*samples.names)), parse_math=False, fontsize="small")
         figure.savefig(arguments.plot, dpi=150)
     return DIFFERENT if result.rejected else NO_DIFFERENCE
 
@@ -77,8 +72,6 @@ def _check(arguments: argparse.Namespace) -> None:
         raise ValueError("--groups picks values of the --by column, so it needs --by")
     if (arguments.test == "bounded_mean") != bool(arguments.bounds):
         raise ValueError("--test bounded_mean and --bounds LOW HIGH go together")
-    if arguments.skip < 0:
-        raise ValueError(f"--skip takes a number of lines, not {arguments.skip}")
     if arguments.plot and not (arguments.plot.suffix.lower() in _PLOT_ENDINGS and arguments.plot.parent.is_dir()):
         raise ValueError(f"--plot needs a file ending in {', '.join(_PLOT_ENDINGS)}, in a folder that exists")
 
@@ -90,30 +83,14 @@ def _choose_test(arguments: argparse.Namespace) -> BettingTest:
 def _read(arguments: argparse.Namespace) -> "Samples":
     from betjax import files  # It loads pandas, which --help does not need.
 
-    given = {name: value for name, value in vars(arguments).items() if value is not None}
-    labels = [name for name, kind in arguments.type if kind == "category"]
-    settings = files.Settings(labels=labels, **{name: given[name] for name in files.Settings._fields & given.keys()})
+    settings = file_settings(arguments)
     if arguments.by is None:
         return files.read_pair(arguments.first, arguments.second, settings)
     return files.read_groups(arguments.first, arguments.by, arguments.groups, settings)
 
 
-def _cache_compilations() -> None:
-    """Keep compiled code between runs, unless JAX is already told where to, or no folder is this user's alone."""
-    if jax.config.values["jax_compilation_cache_dir"]:
-        return
-    with contextlib.suppress(OSError, RuntimeError):
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "betjax"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # JAX runs what it finds in there.
-        private = os.name != "posix" or (folder.stat().st_uid == os.getuid() and not folder.stat().st_mode & 0o022)
-        if private and os.access(folder, os.W_OK):
-            jax.config.update("jax_compilation_cache_dir", str(folder))
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
 def _as_text(result: Result, samples: "Samples") -> str:
-    sides = [f"{side}: {_visible(name)}" for side, name in zip("xy", samples.names, strict=True)]
+    sides = [f"{side}: {visible(name)}" for side, name in zip("xy", samples.names, strict=True)]
     notes = [
         textwrap.fill(f"Note: {note}", 100, break_long_words=False, break_on_hyphens=False) for note in samples.notes
     ]
@@ -123,38 +100,6 @@ def _as_text(result: Result, samples: "Samples") -> str:
 def _as_json(result: Result, samples: "Samples") -> str:
     report = result.to_dict() | {"samples": dict(zip("xy", samples.names, strict=True))}
     return json.dumps(report | {"notes": [*result.notes, *samples.notes]}, allow_nan=False)
-
-
-def _visible(text: str) -> str:
-    """The text with control characters spelled out, so that a file cannot send commands to a terminal."""
-    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
-
-
-def _print(text: str, stream: TextIO) -> None:
-    encoding = stream.encoding or "utf-8"
-    try:
-        print(_visible(text).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
-    except BrokenPipeError:  # The reader has seen enough, as `head` does. The status still gives the verdict.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message} (see `{self.prog} --help`)")
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser("betjax", description="Sequential two-sample testing by betting.")
-    compare = parser.add_subparsers(required=True).add_parser(
-        "compare",
-        usage="betjax compare A B [options]\n       betjax compare TABLE --by COLUMN [options]",
-        help="test whether two tables come from the same distribution",
-        description="Test whether two tables come from the same distribution, and say which columns differ.",
-        epilog="Exit status: 0 no difference found, 1 they differ, 2 error.",
-    )
-    for add_options in (_add_data_options, _add_test_options, _add_file_options):
-        add_options(compare)
-    return parser
 
 
 def _add_data_options(parser: argparse.ArgumentParser) -> None:
@@ -181,25 +126,8 @@ def _add_test_options(parser: argparse.ArgumentParser) -> None:
     add("--stop-early", action="store_true", help="stop on rejecting: faster, but says less about the columns")
 
 
-def _add_file_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("files that are ambiguous").add_argument
-    add("--sep", type=_separator, help="the character between fields, or tab")
-    add("--decimal", metavar="MARK", choices=(".", ","), help="the decimal mark: . or ,")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
-    add("--skip", metavar="N", type=int, default=0, help="skip this many lines at the top")
-    add("--missing", metavar="TEXT", action="append", help="means no value, in place of NA, NULL, ?, ... (repeatable)")
-    add("--dates", choices=("day-first", "month-first"), help="how to read 01/02/2024")
-    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default utf-8)")
-
-
 def _typed(text: str) -> tuple[str, str]:
     name, equals, kind = text.rpartition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"write COLUMN=TYPE, such as zip=category, not {text!r}")
     return name, kind
-
-
-def _separator(text: str) -> str:
-    if len(text) != 1 and text not in ("tab", r"\t"):
-        raise argparse.ArgumentTypeError(f"give one character, or tab, not {text!r}")
-    return text if len(text) == 1 else "\t"

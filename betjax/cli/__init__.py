@@ -1,0 +1,37 @@
+"""The `betjax` command. Each subcommand is a module with an `add_command`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from betjax.cli import compare
+from betjax.cli.output import DIFFERENT, ERROR, NO_DIFFERENCE, show
+
+__all__ = ["DIFFERENT", "ERROR", "NO_DIFFERENCE", "main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command. As with `diff`, the status is 0 for no difference found, 1 for a difference, 2 for an error."""
+    try:
+        arguments = _parser().parse_args(argv)
+        return arguments.run(arguments)
+    except SystemExit as stop:  # after --help
+        return ERROR if stop.code else NO_DIFFERENCE
+    except (ValueError, TypeError, OSError) as error:
+        show(f"betjax: error: {error}", sys.stderr)
+    except (Exception, KeyboardInterrupt) as error:  # Left alone, a crash would exit with 1, which means "they differ".
+        show(f"betjax: stopped by {type(error).__name__}: {error}".rstrip(": "), sys.stderr)
+    return ERROR
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see `{self.prog} --help`)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser("betjax", description="Sequential two-sample testing by betting.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    compare.add_command(commands)
+    return parser
