@@ -19,7 +19,7 @@ from betjax.reports.result import Result
 from betjax.tables.options import TYPES, check_options
 
 if TYPE_CHECKING:
-    from betjax.files import Samples
+    from betjax.files.samples import Samples
 
 _TESTS = {recipe.__name__: recipe for recipe in (auto, neural, kernel_mmd, kolmogorov_smirnov, bounded_mean)}
 _PLOT_ENDINGS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -81,12 +81,12 @@ def _choose_test(arguments: argparse.Namespace) -> BettingTest:
 
 
 def _read(arguments: argparse.Namespace) -> "Samples":
-    from betjax import files  # It loads pandas, which --help does not need.
+    from betjax.files import samples  # It loads pandas, which --help does not need.
 
     settings = file_settings(arguments)
     if arguments.by is None:
-        return files.read_pair(arguments.first, arguments.second, settings)
-    return files.read_groups(arguments.first, arguments.by, arguments.groups, settings)
+        return samples.read_pair(arguments.first, arguments.second, settings)
+    return samples.read_groups(arguments.first, arguments.by, arguments.groups, settings)
 
 
 def _as_text(result: Result, samples: "Samples") -> str:
@@ -104,7 +104,7 @@ def _as_json(result: Result, samples: "Samples") -> str:
 
 def _add_data_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("first", metavar="A", help="a CSV or TSV file, which may be compressed, or a Parquet file")
+    add("first", metavar="A", help="a CSV, TSV, JSON Lines, Excel, Parquet or Arrow file")
     add("second", metavar="B", nargs="?", help="another, with the same columns in any order")
     add("--by", metavar="COLUMN", help="compare the two groups of rows that this column marks")
     add("--groups", metavar="VALUE", nargs=2, help="the two values of --by to compare, if it has more")

@@ -1,10 +1,8 @@
 """The options that say how to read a file, which every subcommand shares."""
 
 import argparse
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from betjax.files import Settings
+from betjax.files import Settings
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
@@ -14,20 +12,18 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--decimal", metavar="MARK", choices=(".", ","), help="the decimal mark: . or ,")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
     add("--skip", metavar="N", type=int, default=0, help="skip this many lines at the top")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook (default the first)")
     add("--missing", metavar="TEXT", action="append", help="means no value, in place of NA, NULL, ?, ... (repeatable)")
     add("--dates", choices=("day-first", "month-first"), help="how to read 01/02/2024")
     add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default utf-8)")
 
 
-def file_settings(arguments: argparse.Namespace) -> "Settings":
+def file_settings(arguments: argparse.Namespace) -> Settings:
     """What the options say about the files."""
-    from betjax.files import Settings  # It loads pandas, which --help does not need.
-
     if arguments.skip < 0:
         raise ValueError(f"--skip takes a number of lines, not {arguments.skip}")
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    labels = [name for name, kind in arguments.type if kind == "category"]
-    return Settings(labels=labels, **{name: given[name] for name in Settings._fields & given.keys()})
+    return Settings(types=dict(arguments.type), **{name: given[name] for name in Settings._fields & given.keys()})
 
 
 def _separator(text: str) -> str:

@@ -1,6 +1,32 @@
 """Tables from files as people save them: the clean table, or an error that names the cause and the fix."""
 
-from betjax.files.samples import Samples, read_groups, read_pair
+import os
+from typing import TYPE_CHECKING, Any
+
 from betjax.files.settings import Settings
 
-__all__ = ["Samples", "Settings", "read_groups", "read_pair"]
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["Settings", "read_table"]
+
+
+def read_table(path: str | os.PathLike[str], **options: Any) -> "pd.DataFrame":
+    """Read a file as `betjax compare` does. The frame's `attrs["notes"]` lists what was assumed or left out.
+
+    Args:
+        path: Delimited text or JSON Lines, which may be compressed; a spreadsheet; Parquet, Arrow or Feather.
+        **options: `sep`, `decimal`, `header`, `skip`, `sheet`, `encoding`, `missing` and `dates`, which answer the
+            command's options of those names; and `columns`, `ignore` and `types`, as for `two_sample_test`.
+
+    Raises:
+        ValueError: If the file cannot be read, or could mean two things. The message names the cause and the fix.
+    """
+    from betjax.files.samples import read_frames  # It loads pandas and Arrow.
+
+    options |= {
+        name: [options[name]] for name in ("missing", "columns", "ignore") if isinstance(options.get(name), str)
+    }
+    [frame], notes = read_frames([os.fspath(path)], Settings(**options))
+    frame.attrs["notes"] = notes
+    return frame

@@ -1,60 +1,56 @@
-"""Checks on a file's first rows: where the table starts, whether it has names, and which columns are numbers."""
+"""Where a table starts among a file's first rows, and whether it has names."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from betjax.files.numbers import PLAIN, decimal_mark
-from betjax.files.settings import MISSING, Settings, check_size, listing, name_columns
+from betjax.files.settings import MISSING, Settings, check_size
+from betjax.tables.tables import listing
+from betjax.tables.values import is_numeral
+
+ROW_NAMES = "\0"
+"""Stands in the header for the name that R does not give its column of row names."""
 
 _VALUE = re.compile(r"[-+\u2212($€£]*[.,]?\d[-+\d.,:/ eETZ%)]*|true|false|-?inf", re.IGNORECASE)
 _CUT = re.compile(r"\d+([;\t|]).*", re.DOTALL)
-_WHOLE = re.compile(r"[-+]?[0-9]{1,15}")
 
 
-class Layout(NamedTuple):
-    """How to read the rest of the file."""
-
-    start: int
-    """The number of rows above the data."""
-    names: list[str]
-    text: list[str]
-    """The columns that are not plain numbers."""
-    decimal: str | None
-    cells: set[str]
-    notes: list[str]
-
-
-def find_layout(rows: list[list[str]], dialect: dict[str, Any], settings: Settings) -> Layout:
-    """Lay out a file from its first rows, split into fields."""
+def find_layout(
+    rows: Sequence[list[str]], settings: Settings, sep: str, quoted: bool
+) -> tuple[int, list[str], list[str]]:
+    """How many rows stand above the data, the names, and what was assumed. The file may start `quoted`."""
     filled = {at: [cell.strip() for cell in row] for at, row in enumerate(rows) if at >= settings.skip}
     filled = {at: row for at, row in filled.items() if any(row)}
     if not filled:
-        raise ValueError("has separators but no values")
+        raise ValueError("is empty" + f" after the {settings.skip} lines of --skip" * bool(settings.skip))
     width = Counter(len(row) for row in reversed(filled.values())).most_common(1)[0][0]
     check_size(0, width)
-    _check_separator(list(filled.values()), width, dialect["delimiter"], settings)
+    if not settings.sep:
+        _check_separator(list(filled.values()), width, sep)
+    first, *body = filled.values()
+    if (quoted or sep in ("\t", " ")) and settings.header is not False and _has_row_names(first, body):
+        return (next(iter(filled)) + 1, [ROW_NAMES, *first], [])
     top, named = _find_top(filled, width, settings)
-    header = [*filled[top], *[""] * width][: max(width, len(filled[top]))] if named else [""] * width
-    names = name_columns(header)
-    body = [row for at, row in filled.items() if at >= top + named]
-    blank = {"", *settings.missing}
-    columns = {name: set(cells) - blank for name, cells in zip(names, zip_longest(*body, fillvalue=""), strict=False)}
-    decimal = settings.decimal or decimal_mark(columns.values(), dialect["delimiter"])
-    plain = PLAIN[decimal] if decimal else _WHOLE
-    text = [name for name, cells in columns.items() if not all(map(plain.fullmatch, cells))]
-    notes = _notes([row for at, row in filled.items() if at < top], named, width)
-    return Layout(top + named, names, text, decimal, {cell for row in body for cell in row}, notes)
+    above = [" ".join(filter(None, row)) for at, row in filled.items() if at < top]
+    notes = [f"skipped {listing(above)} above the column names"] if above else []
+    if named:
+        return (top + 1, filled[top] + [""] * (width - len(filled[top])), notes)
+    notes.append(f"has no header, so its columns are column1 to column{width} (--header changes this)")
+    return (top, [f"column{at + 1}" for at in range(width)], notes)
 
 
-def _check_separator(rows: list[list[str]], width: int, sep: str, settings: Settings) -> None:
+def _has_row_names(header: list[str], body: list[list[str]]) -> bool:
+    """Whether each row starts with a name of its own that the header leaves out, as R's `write.table` does."""
+    if {len(row) for row in body} != {len(header) + 1} or len({row[0] for row in body}) < len(body):
+        return False
+    return any(row[-1] for row in body) and (len(header) > 1 or body[0][0].isdecimal())
+
+
+def _check_separator(rows: list[list[str]], width: int, sep: str) -> None:
     """Refuse a table that was cut at its decimal commas, or that came back as one column of whole lines."""
-    if settings.sep:
-        return
     cut = [found for row in rows if (found := next(filter(None, map(_CUT.fullmatch, row[1:])), None))]
     if sep == "," and len(cut) > len(rows) / 2:
         raise ValueError(
@@ -121,17 +117,8 @@ def _has_names(row: list[str], body: list[list[str]]) -> bool | None:
 
 def _evenly_spaced(cells: Sequence[str]) -> bool:
     """Years or wavelengths, say, which may well be names."""
-    if not all(map(PLAIN["."].fullmatch, cells)):
+    if not all(map(is_numeral, cells)):
         return False
     steps = np.diff(np.nan_to_num(np.array(cells, float)))
     years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
     return bool(len(steps) >= 2 - years and steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.1))
-
-
-def _notes(skipped: list[list[str]], named: bool, width: int) -> list[str]:
-    notes = []
-    if skipped:
-        notes.append(f"skipped {listing(' '.join(filter(None, row)) for row in skipped)} above the column names")
-    if not named:
-        notes.append(f"has no header, so its columns are column1 to column{width} (--header changes this)")
-    return notes

@@ -1,15 +1,24 @@
-"""Two samples from two files, or from two groups of rows in one."""
+"""Typed frames from files, and two samples from two files or from two groups of rows in one."""
 
+import functools
 import shlex
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
+import pyarrow as pa
 
-from betjax.files.cells import as_labels, interpret
-from betjax.files.files import Table, blaming, read_table
-from betjax.files.settings import Settings, find_column, listing, respellings
-from betjax.files.tidying import count_rows, drop_filler, match_labels
+from betjax.files import tidying
+from betjax.files.formats import blaming, read_file
+from betjax.files.settings import File, Settings, find_name, respellings
+from betjax.tables.options import Options, check_options
+from betjax.tables.parsing import StrayError, Style, parse
+from betjax.tables.schema import Schema
+from betjax.tables.spellings import plain_label
+from betjax.tables.tables import Table, as_table, from_arrow, listing
+
+_RARE_LABEL, _RARE_GROUP = 1 / 50, 1 / 4  # of a label's usual spelling, below which another is a slip
+_GAPS = ("?", "-", "--", ".", "none", "na", "n/a", "nan", "null", "#div/0!", "#value!", "#ref!", "#num!", "#n/a")
 
 
 class Samples(NamedTuple):
@@ -22,98 +31,104 @@ class Samples(NamedTuple):
 
     def column(self, name: str) -> str:
         """The column that `name` means, in any letter case."""
-        return find_column(name, list(self.x.columns))
+        return find_name(name, list(self.x.columns))
 
 
 def read_pair(first: str, second: str, settings: Settings) -> Samples:
     """Read two files, and match their columns by name."""
-    x, y = read_table(first, settings), read_table(second, settings)
-    y = y._replace(frame=y.frame.rename(columns=respellings(y.frame.columns, x.frame.columns)))
-    x, y = _select(drop_filler([x, y], settings.paired), settings)
-    _check_columns(x, y)
-    x, y = _interpret([x, y], settings)
-    notes = [f"{'each file' if note in y.notes else first}: {note}" for note in x.notes]
-    notes += [f"{second}: {note}" for note in y.notes if note not in x.notes]
-    return Samples(x.frame, y.frame[x.frame.columns], (first, second), notes)
+    (x, y), notes = read_frames([first, second], settings)
+    return Samples(x, y, (first, second), notes)
 
 
 def read_groups(path: str, by: str, groups: Sequence[str] | None, settings: Settings) -> Samples:
     """Read one file, and split it by the column `by`, which is dropped. `groups` picks two of its values."""
-    [table] = drop_filler([read_table(path, settings)], settings.paired)
+    [frame], notes = read_frames([path], settings, by)
+    labels = frame.pop(by := find_name(by, list(frame.columns)))
     with blaming(path):
-        by = find_column(by, list(table.frame.columns))
-        labels = as_labels(table.frame[by], table.decimal, settings)
-        first, second = _choose_groups(labels, groups, settings)
-    [table] = _interpret(_select([table], settings._replace(ignore=[*settings.ignore, by])), settings)
+        first, second = _choose_groups(labels, groups)
     if others := int((~labels.isin([first, second])).sum()):
-        table.notes.append(f"left out {count_rows(others)} where {by} is neither {first} nor {second}")
-    names = f"{by} = {first}", f"{by} = {second}"
-    notes = [f"{path}: {note}" for note in table.notes]
-    return Samples(table.frame[labels == first], table.frame[labels == second], names, notes)
+        notes.append(f"{path}: left out {tidying.count_rows(others)} where {by} is neither {first} nor {second}")
+    return Samples(frame[labels == first], frame[labels == second], (f"{by} = {first}", f"{by} = {second}"), notes)
 
 
-def _choose_groups(labels: pd.Series, groups: Sequence[str] | None, settings: Settings) -> list[str]:
-    found = sorted(labels.dropna().unique())
-    blanks = int(labels.isna().sum())
-    hint = f". It is missing in {count_rows(blanks)}; if NA or the like is a group, pass --missing ''" * bool(blanks)
-    if groups is None:
-        if len(found) != 2:
-            count = f"{len(found):,} group{'s' * (len(found) != 1)}"
-            advice = "pick two with --groups A B" if len(found) > 2 else "it needs two"
-            raise ValueError(f"column {labels.name!r} has {count} ({listing(found)}): {advice}{hint}")
-        return found
-    asked = list(as_labels(pd.Series(groups, dtype=object), None, settings).fillna(""))
-    chosen = [respellings([group], found).get(group, group) for group in asked]
-    if chosen[0] == chosen[1] or not set(chosen) <= set(found):
-        raise ValueError(
-            f"--groups needs two different values of {labels.name!r} ({listing(found)}), not {listing(groups)}{hint}"
-        )
-    return chosen
-
-
-def _select(tables: list[Table], settings: Settings) -> list[Table]:
-    """Keep the chosen columns. The others are not looked at again, so nothing in them can be an error."""
-    known = list(dict.fromkeys(name for table in tables for name in table.frame.columns))
-    chosen = {find_column(name, known) for name in settings.columns} or set(known)
-    chosen -= {find_column(name, known) for name in settings.ignore}
-    if not chosen:
-        raise ValueError("no column is left to compare")
-    return [table._replace(frame=table.frame.loc[:, table.frame.columns.isin(chosen)]) for table in tables]
-
-
-def _check_columns(x: Table, y: Table) -> None:
-    extras = [
-        (one.path, one.frame.columns.difference(other.frame.columns, sort=False)) for one, other in ((x, y), (y, x))
-    ]
-    if sides := [f"only {path} has {listing(names, 20)}" for path, names in extras if len(names)]:
-        shared = len(x.frame.columns.intersection(y.frame.columns))
-        advice = (
-            "rename them or pass --ignore COLUMN" if shared else "give both the same header, or both none (see --skip)"
-        )
-        raise ValueError(f"the columns differ: {'; '.join(sides)}: {advice}")
-
-
-def _interpret(tables: list[Table], settings: Settings) -> list[Table]:
-    """Turn text into values, and refuse a column that comes out as one kind of thing here and another there."""
-    labels = {find_column(name, list(tables[0].frame.columns)) for name in settings.labels}
-    columns: list[dict[str, pd.Series]] = [{} for _ in tables]
-    for name in tables[0].frame.columns:
-        kinds = {}
-        for table, done in zip(tables, columns, strict=True):
-            with blaming(table.path):
-                if name in labels:
-                    done[name] = as_labels(table.frame[name], table.decimal, settings)
-                    continue
-                done[name], kind, gaps = interpret(table.frame[name], table.decimal, settings)
-            if gaps:
-                table.notes.append(f"read {listing(gaps)} in column {name!r} as missing")
-            if kind:
-                kinds[kind] = f"{kind} in {table.path} ({listing(table.frame[name].dropna().unique()[:3])})"
-        if len(kinds) > 1:
+def read_frames(paths: Sequence[str], settings: Settings, by: str = "") -> tuple[list[pd.DataFrame], list[str]]:
+    """One file or two as frames with the same columns and types, and notes. The column `by` is kept, as labels."""
+    files = [read_file(path, settings) for path in paths]
+    for file in files:
+        tidying.name_columns(file)
+    tidying.drop_filler(files, settings.paired)
+    schema, options, tables = _matched(files, settings, by)
+    names = list(map(str, schema.names))
+    kinds: dict[Any, str] = {find_name(by, names): "category"} if by else {}
+    frames = [_frame(file, table, kinds | options.types, settings) for file, table in zip(files, tables, strict=True)]
+    typed = [as_table(frame, path).typed() for frame, path in zip(frames, paths, strict=True)]
+    for name, kind in zip(names, schema.typed((typed[0], typed[-1]), options).kinds, strict=True):
+        if kind == "category" and name not in options.types:
+            tidying.match_labels(frames, files, name, _RARE_GROUP if name in kinds else _RARE_LABEL)
+    for name in files[0].units.keys() & files[-1].units.keys():
+        if files[0].units[name] != files[-1].units[name]:
+            sides = (f"numbers in {file.units[name] or 'no unit'} in {file.path}" for file in files)
             raise ValueError(
-                f"column {name!r} holds {' but '.join(kinds.values())}: write it the same way in both, or pass "
-                f"--missing TEXT, --type {shlex.quote(name)}=category or --ignore {shlex.quote(name)}"
+                f"column {name!r} holds {' but '.join(sides)}: write it the same way in both, or ignore it"
             )
-    tables = [table._replace(frame=pd.DataFrame(done, copy=False)) for table, done in zip(tables, columns, strict=True)]
-    match_labels(tables, labels)
-    return tables
+    shared = set(files[0].notes) & set(files[1].notes) if files[1:] else ()
+    notes = (f"{'each file' if note in shared else file.path}: {note}" for file in files for note in file.notes)
+    return frames, list(dict.fromkeys(notes))
+
+
+def _matched(files: list[File], settings: Settings, by: str) -> tuple[Schema, Options, list[Table]]:
+    """The chosen columns of each file, with names taken in any letter case. Nothing in the others can be an error."""
+    first, last = files[0].table.column_names, files[-1].table.column_names
+    respelled = respellings(last, first)
+    headers = first, [respelled.get(name, name) for name in last]
+    find = functools.partial(find_name, known=list(dict.fromkeys(headers[0] + headers[1])))
+    kept = [find(by)] if by else []
+    columns = [*map(find, settings.columns), *kept] if settings.columns else None
+    types = {find(name): kind for name, kind in settings.types.items()}
+    options = check_options(0.05, 0, True, False, columns, set(map(find, settings.ignore)) - set(kept), types)
+    tables = [
+        Table(file.path, len(file.table), names, file.table.columns)
+        for file, names in zip(files, headers, strict=False)
+    ]
+    schema = Schema.of((tables[0], tables[-1]), options, sort=False)
+    return schema, options, [schema.match(table, options) for table in tables]
+
+
+def _frame(file: File, table: Table, kinds: dict[Any, str], settings: Settings) -> pd.DataFrame:
+    style, columns, gaps = Style(settings.decimal, file.decimal, settings.dates, _GAPS, settings.missing), {}, set()
+    for name, column in zip(map(str, table.names), table.columns, strict=True):
+        with blaming(file.path):
+            try:
+                found = parse(column, kinds.get(name), style)
+            except StrayError as stray:
+                raise ValueError(_stray_message(name, *stray.args)) from None
+        zoned = getattr(found.values.type, "tz", None)  # A file's dates are all in UTC, with or without a zone.
+        columns[name] = found.values.cast(pa.timestamp(found.values.type.unit)) if zoned else found.values
+        gaps |= set(found.gaps) - {""}
+        if found.unit is not None:
+            file.units[name] = found.unit
+    if gaps:
+        file.notes.append(f"read {listing(sorted(gaps))} as missing (see --missing)")
+    return tidying.drop_sums(from_arrow(columns), file.notes)
+
+
+def _stray_message(name: str, text: str, row: int, kind: str) -> str:
+    return (
+        f"column {name!r} holds {kind}s, but data row {row + 1:,} has {listing([text])}: mend or remove it, or pass "
+        f"--missing {shlex.quote(text[:60])} if it means no value, --type {shlex.quote(name)}=category or "
+        f"--ignore {shlex.quote(name)}{' (or --skip N, if the column names are further down)' * int(row < 3)}"
+    )
+
+
+def _choose_groups(labels: pd.Series, groups: Sequence[str] | None) -> list[str]:
+    found, blanks = sorted(labels.dropna().unique()), int(labels.isna().sum())
+    hint = f". It is missing in {tidying.count_rows(blanks)}; if NA or the like is a group, pass --missing ''"
+    if groups is None and len(found) == 2:
+        return found
+    asked = [plain_label(group) for group in groups or ()]
+    chosen = [respellings([group], found).get(group, group) for group in asked]
+    if len(set(chosen) & set(found)) != 2:
+        count = f"{len(found):,} group{'s' * (len(found) != 1)}"
+        advice = f"pick two with --groups A B{f', not {listing(asked)}' * bool(asked)}" if found[1:] else "it needs two"
+        raise ValueError(f"column {labels.name!r} has {count} ({listing(found)}): {advice}{hint * bool(blanks)}")
+    return chosen

@@ -1,15 +1,17 @@
 """What the user says about the files, the limits on them, and how their column names are matched."""
 
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
 
 from betjax.tables.schema import MAX_COLUMNS
+from betjax.tables.tables import listing, tidy
 
 MAX_BYTES = 16 * 2**30
 MAX_CELLS = 1_000_000_000
 MAX_LINE = 4 * 2**20
+MAX_EXPANSION, SMALL_FILE = 200, 2**27
 
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "\\N", "?")
 
@@ -21,14 +23,25 @@ class Settings(NamedTuple):
     decimal: Literal[".", ","] | None = None
     header: bool | None = None
     skip: int = 0
+    sheet: str | None = None
     encoding: str = "utf-8-sig"
     missing: Sequence[str] = MISSING
     dates: Literal["day-first", "month-first"] | None = None
     columns: Sequence[str] = ()
     ignore: Sequence[str] = ()
-    labels: Sequence[str] = ()
-    """Columns declared to hold categories, whatever they look like."""
+    types: Mapping[str, str] = {}
     paired: bool = False
+
+
+@dataclass
+class File:
+    """A file's Arrow table, what was assumed or left out in reading it, and its usual decimal mark if it has one."""
+
+    table: Any
+    notes: list[str]
+    decimal: str | None = None
+    path: str = ""
+    units: dict[str, str] = field(default_factory=dict)
 
 
 def check_size(rows: int, columns: int) -> None:
@@ -39,44 +52,25 @@ def check_size(rows: int, columns: int) -> None:
         raise ValueError(f"has more than the limit of {MAX_CELLS:,} values: compare a random sample of its rows")
 
 
-def tidy(text: str) -> str:
-    """The text without stray spaces, and with accents stored one way."""
-    return unicodedata.normalize("NFC", text.strip())
-
-
-def name_columns(header: Sequence[str]) -> list[str]:
-    """Tidy names, with `column1`, `column2`, ... where there is none."""
-    names = [tidy(name) or f"column{position}" for position, name in enumerate(header, 1)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(
-            f"has more than one column named {listing(repeated)}: give each its own name, "
-            "or pass --no-header if that row is data, or --skip N if the names are further down"
-        )
-    return names
+def check_bytes(unpacked: int, packed: int = MAX_BYTES) -> None:
+    """Refuse a file that is too large, or that is small but would fill the memory."""
+    if unpacked > MAX_BYTES:
+        raise ValueError(f"is over the limit of {MAX_BYTES >> 30} GiB: compare a random sample of its rows")
+    if unpacked > max(SMALL_FILE, MAX_EXPANSION * packed):
+        raise ValueError(f"expands past the limit of {MAX_EXPANSION} times its size: save it without compression")
 
 
 def respellings(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     """For each name that is not known, the one otherwise unmatched known name that differs only in letter case."""
     names, known = set(names), set(known)
     counts = Counter(name.casefold() for name in names ^ known)
-    spare = {name.casefold(): name for name in known - names}
-    return {
-        name: spare[name.casefold()]
-        for name in names - known
-        if name.casefold() in spare and counts[name.casefold()] == 2
-    }
+    spare = {name.casefold(): name for name in known - names if counts[name.casefold()] == 2}
+    return {name: spare[name.casefold()] for name in names - known if name.casefold() in spare}
 
 
-def find_column(name: str, columns: Sequence[str]) -> str:
-    """The column that the user means, in any letter case."""
-    name = respellings([tidy(name)], columns).get(tidy(name), tidy(name))
-    if name not in columns:
-        raise ValueError(f"there is no column {name!r}; the columns are {listing(columns, 30)}")
+def find_name(name: str, known: Sequence[str], noun: str = "column") -> str:
+    """The name that the user means, in any letter case."""
+    name = name if name in known else respellings([tidy(name)], known).get(tidy(name), tidy(name))
+    if name not in known:
+        raise ValueError(f"there is no {noun} {name!r}; the {noun}s are {listing(known, 30)}")
     return name
-
-
-def listing(values: Iterable[object], most: int = 8) -> str:
-    """The first few values, quoted and cut short, for a message."""
-    values = list(values)
-    shown = ", ".join(repr(str(value)[:60]) for value in values[:most])
-    return shown + (f" and {len(values) - most:,} more" if len(values) > most else "")

@@ -1,92 +1,110 @@
-"""What spreadsheets and typists leave in a table that is not data. Both files get the same treatment, and a note."""
+"""What spreadsheets and typists leave in a table that is not data. All files get the same treatment, and a note."""
 
 import re
 import shlex
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from betjax.files.files import Table
-from betjax.files.settings import listing
+from betjax.files.layout import ROW_NAMES
+from betjax.files.settings import File
+from betjax.tables.tables import STORED_INDEX, listing, tidy
 
-_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
+_TOTAL = r"(?i:(grand )?totals?:?)"
+_NO_TOTALS = "left out the last row, which holds totals"
 
 
-def drop_filler(tables: list[Table], paired: bool) -> list[Table]:
-    """Drop empty columns that have no name, empty rows that only space the others out, and a row of totals."""
-    unnamed = [table.frame.filter(regex=r"^column\d+$").count() for table in tables]
-    blank = pd.concat(unnamed).groupby(level=0).sum().loc[lambda counts: counts == 0].index
-    empties = [_empty_rows(table.frame) for table in tables]
+def name_columns(file: File) -> None:
+    """Tidy the names. A column without one is left out if it is empty or numbers the rows, and else is `columnN`."""
+    kept: dict[int, str] = {}
+    for at, (name, column) in enumerate(zip(map(tidy, file.table.column_names), file.table.columns, strict=True)):
+        first_unnamed = not at and name in ("", "Unnamed: 0") and file.table.num_columns > 1
+        if name == ROW_NAMES or (first_unnamed and _matches(column, r"\d+").all()):
+            file.notes.append("left out the first column, which has no name and only labels the rows")
+        elif not name and _matches(column, "").all():
+            file.notes.append(f"left out column {at + 1}: no name and no values")
+        elif not name.startswith(STORED_INDEX):
+            kept[at] = name or f"column{len(kept) + 1}"
+    file.table = file.table.select(list(kept)).rename_columns(list(kept.values()))
+
+
+def drop_filler(files: list[File], paired: bool) -> None:
+    """Drop empty rows that only space the others out, and a last row that is labelled as the total."""
+    empties = [_empty_rows(file.table) for file in files]
     # Many empty rows, or any in a lone column or between paired rows, are observations with every value missing.
     spacers = all(
-        _inner(empty) <= (0 if paired or table.frame.shape[1] == 1 else max(5, len(empty) / 20))
-        for table, empty in zip(tables, empties, strict=True)
+        (~np.trim_zeros(~empty, "b")).sum() <= (0 if paired or file.table.num_columns == 1 else max(5, len(empty) / 20))
+        for file, empty in zip(files, empties, strict=True)
     )
-    return [_trim(table, blank, empty, spacers) for table, empty in zip(tables, empties, strict=True)]
+    for file, empty in zip(files, empties, strict=True):
+        if empty.any():
+            file.table = file.table.filter(~empty) if spacers and not empty.all() else file.table
+            verb = "kept" if len(file.table) == len(empty) else "left out"
+            file.notes.append(f"{verb} {count_rows(empty.sum())} with no values")
+        totals = (column for column in file.table.columns if re.fullmatch(_TOTAL, str(column[-1]).strip()))
+        if len(file.table) > 1 and any(_matches(column, _TOTAL).sum() == 1 for column in totals):
+            file.table = file.table[:-1]
+            file.notes.append(_NO_TOTALS)
 
 
-def _empty_rows(frame: pd.DataFrame) -> np.ndarray:
+def _matches(column: Any, pattern: str) -> np.ndarray:
+    """Which cells, as text, fit a pattern. A null is empty text, and lists fit nothing."""
+    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+        return np.zeros(len(column), bool)
+    text = column.cast(pa.large_string()).fill_null("")
+    return pc.match_substring_regex(text, rf"^\s*({pattern})\s*$").to_numpy()
+
+
+def _empty_rows(table: pa.Table) -> np.ndarray:
     """Which rows hold nothing, or only dashes, as a ruled line or a row of units may."""
-    empty = frame.select_dtypes(exclude=["object", "string"]).isna().all(axis=1).to_numpy(copy=True)
-    texts = frame[empty].select_dtypes(["object", "string"])
-    empty[empty] = (texts.isna() | texts.isin(["-", "--", "---"])).all(axis=1)
+    empty = np.ones(len(table), bool)
+    for column in table.columns:
+        empty[empty] = _matches(column.filter(empty), "-*")
+        if not empty.any():
+            break
     return empty
 
 
-def _trim(table: Table, blank: pd.Index, empty: np.ndarray, spacers: bool) -> Table:
-    frame, notes = table.frame, list(table.notes)
-    if len(blank := frame.columns.intersection(blank)):
-        frame = frame.drop(columns=blank)
-        notes.append(f"left out {listing(blank)}: no name and no values")
-    if empty.any():
-        spacers = spacers and not empty.all()
-        frame = frame[~empty] if spacers else frame
-        notes.append(f"{'left out' if spacers else 'kept'} {count_rows(empty.sum())} with no values")
-    if _ends_in_totals(frame):
-        frame = frame.iloc[:-1]
-        notes.append("left out the last row, which holds totals")
-    return table._replace(frame=frame, notes=notes)
-
-
-def _inner(empty: np.ndarray) -> int:
-    """How many empty rows have a filled one below them."""
-    return int((~np.trim_zeros(~empty, "b")).sum())
-
-
-def _ends_in_totals(frame: pd.DataFrame) -> bool:
-    """Whether the last row alone is labelled "Total", or most of its numbers are the sums of those above."""
-    last = frame.iloc[-1]
-    if any(isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) and (frame[name] == cell).sum() == 1
-           for name, cell in last.items()):  # fmt: skip
-        return len(frame) > 1
-    numbers = frame.select_dtypes("number", exclude="timedelta").iloc[:, :32].astype(float)
-    above, totals = numbers.iloc[:-1], numbers.iloc[-1]
+def drop_sums(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Drop the last row if most of its numbers are the sums of those above."""
+    columns = (
+        column.to_numpy(float, na_value=np.nan)
+        for _, column in frame.iloc[:, :32].items()
+        if column.dtype.kind in "iuf"
+    )
     with np.errstate(invalid="ignore", over="ignore"):
-        sums = np.isclose(above.sum(), totals, rtol=1e-6, atol=0) & (totals.abs() > 3 * above.abs().max())
-    return bool(sums.sum() > totals.count() / 2)
+        sums = [
+            abs(cells[-1]) > 3 * np.fmax.reduce(abs(cells[:-1]), initial=0) > 0
+            and np.isclose(np.nansum(cells[:-1]), cells[-1], 1e-6, 0)
+            for cells in columns
+            if not np.isnan(cells[-1])
+        ]
+    if sum(sums) <= len(sums) / 2:
+        return frame
+    notes.append(_NO_TOTALS)
+    return frame.iloc[:-1]
 
 
-def match_labels(tables: list[Table], exact: Collection[str]) -> None:
-    """In place, give one spelling to labels that differ only in case, width or a full stop, except in `exact`."""
-    for name, dtype in tables[0].frame.dtypes.items():
-        if dtype.kind != "O" or name in exact:
-            continue
-        spelling = _spellings([table.frame[name].value_counts().to_dict() for table in tables])
-        for table in tables:
-            if (odd := table.frame[name].isin(spelling)).any():
-                label = table.frame[name][odd].iloc[0]
-                table.frame[name] = table.frame[name].mask(odd, table.frame[name].map(spelling))
-                table.notes.append(
-                    f"read {listing([label])} as {listing([spelling[label]])} in column {name!r}, and others alike "
-                    f"({count_rows(odd.sum())}; --type {shlex.quote(str(name))}=category keeps them apart)"
-                )
+def match_labels(frames: list[pd.DataFrame], files: list[File], name: str, rare: float) -> None:
+    """In place, give one spelling to a column's labels that differ only in case, width or a full stop."""
+    spelling = _usual_spellings([frame[name].value_counts(sort=False).to_dict() for frame in frames], rare)
+    for frame, file in zip(frames, files, strict=True):
+        if (odd := frame[name].isin(spelling)).any():
+            label = frame[name][odd].iloc[0]
+            frame[name] = frame[name].mask(odd, frame[name].map(spelling))
+            file.notes.append(
+                f"read {listing([label])} as {listing([spelling[label]])} in column {name!r}, and others alike "
+                f"({count_rows(odd.sum())}; --type {shlex.quote(name)}=category keeps them apart)"
+            )
 
 
-def _spellings(counts: list[dict]) -> dict[str, str]:
+def _usual_spellings(counts: list[dict], rare: float) -> dict[str, str]:
     """The usual spelling of each slip and of each file's own style. Two that a file often uses are two labels."""
     groups = defaultdict(list)
     for label in dict.fromkeys(chain(*counts)):
@@ -94,7 +112,7 @@ def _spellings(counts: list[dict]) -> dict[str, str]:
     spelling: dict[str, str] = {}
     for labels in (labels for labels in groups.values() if len(labels) > 1):
         uses = [sorted(count.get(label, 0) for label in labels) for count in counts]
-        if all(second <= max(1, first / 50) for *_, second, first in uses):
+        if all(second <= max(1, first * rare) for *_, second, first in uses):
             usual = max(labels, key=lambda label: [count.get(label, 0) for count in counts])
             spelling |= {label: usual for label in labels if label != usual}
     return spelling

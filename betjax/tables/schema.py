@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from betjax.tables import values
+from betjax.tables import spellings, values
 from betjax.tables.options import Options
-from betjax.tables.tables import Shape, Table
+from betjax.tables.tables import Shape, Table, listing
 
 MAX_COLUMNS = 32_768
 
@@ -41,7 +41,7 @@ class Schema(NamedTuple):
         known = {*given, *(y.names if y.named else ())}
         for option in ("columns", "ignore", "types"):
             if unknown := [name for name in getattr(options, option) or () if name not in known]:
-                raise ValueError(f"{option} names {listing(unknown)}, but the columns are {listing(given)}")
+                raise ValueError(f"{option} names {listing(unknown)}, but the columns are {listing(given, 20)}")
         names = _wanted(given if options.columns is None else options.columns, options)
         if not 0 < len(names) <= MAX_COLUMNS:
             raise ValueError(f"there are {len(names):,} columns to compare; betjax takes from 1 to {MAX_COLUMNS:,}")
@@ -55,7 +55,11 @@ class Schema(NamedTuple):
         return self.shape if self.shape and self.names == self.given else (len(self.names),)
 
     def align(self, table: Table, options: Options) -> Table:
-        """The compared columns of `table`, in the schema's order."""
+        """The compared columns of `table`, in the schema's order and ready to be read many times."""
+        return self.match(table, options).typed()
+
+    def match(self, table: Table, options: Options) -> Table:
+        """The same columns, as they were given."""
         if table.shape != self.shape or (not (table.named and self.named) and len(table.names) != len(self.given)):
             mine, theirs = _size(self.shape, len(self.given)), _size(table.shape, len(table.names))
             raise ValueError(
@@ -87,50 +91,48 @@ class Schema(NamedTuple):
     def _type_of(self, position: int, tables: Pair, options: Options) -> tuple[str, str]:
         name, held = self.names[position], self.holds[position]
         found = {held: "earlier batches"} if held else {}
-        for table in tables:
-            for sort, example in values.contents(table.columns[position]).items():
+        columns = {table.side: table.columns[position] for table in tables}
+        for side, column in columns.items():
+            for sort, example in values.contents(column).items():
                 if sort not in _KIND_OF:
                     raise TypeError(
-                        f"column {name!r} of {table.side} holds {sort}, such as {example!r}. "
+                        f"column {name!r} of {side} holds {sort}, such as {example!r:.60}. "
                         "Split it into columns of real numbers or labels, or ignore it"
                     )
-                found.setdefault(sort, table.side)
+                found.setdefault(sort, side)
         if name in options.types or (held and self.kinds[position] == "category"):
             kind = options.types.get(name, "category")
             if wrong := [sort for sort in found if kind not in ("category", _KIND_OF[sort]) and sort != "text"]:
                 raise TypeError(f"column {name!r} holds {wrong[0]} in {found[wrong[0]]}, so it cannot be a {kind}")
             if kind == "category" and len(found) > 1:
-                _check_spellings(name, [table.columns[position] for table in tables])
+                _check_spellings(name, list(columns.values()))
             return kind, next(iter(found), "")
         if len(found) > 1:
-            raise TypeError(_conflict(name, found, {table.side: table.columns[position] for table in tables}))
+            raise TypeError(_conflict(name, found, columns))
         if held:
             return self.kinds[position], held
         held = next(iter(found), "")
-        declared = any(_is_labelled(table.columns[position], held) for table in tables)
+        declared = any(isinstance(column, values.Coded) and column.distinct.declared for column in columns.values())
         return "category" if declared or self.kinds[position] == "category" else _KIND_OF.get(held, "number"), held
-
-
-def listing(names: Sequence[Hashable], limit: int = 20) -> str:
-    """Column names for a message."""
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(map(repr, names[:limit])) + more
-
-
-def _is_labelled(column: Any, held: str) -> bool:
-    return values.is_categorical(column) or (not held and column.dtype.name in ("str", "string"))
 
 
 def _check_spellings(name: Hashable, columns: list[Any]) -> None:
     """Refuse labels that are text here and parsed there, as when a reader saw a stray word in one file only."""
     if not any("numbers" in values.contents(column) for column in columns):
         return
-    cells = (cell for column in columns for cell in dict.fromkeys(np.asarray(column, object)))
-    if text := next(filter(values.respells_number, cells), None):
+    for text in (text for column in columns for text in _texts(column) if _is_respelled(text)):
         raise TypeError(
             f"column {name!r} holds both numbers and text such as {text!r}, which would not match its number. "
             f"Read it as text in both samples, as with read_csv(dtype={{{name!r}: str}})"
         )
+
+
+def _texts(column: Any) -> list[str]:
+    return [str(cell) for cell in values.coded(column).distinct.cells if isinstance(cell, str) and cell]
+
+
+def _is_respelled(text: str) -> bool:
+    return text.lower() in spellings.TRUTH or spellings.plain_label(text) != values.label(text)
 
 
 def _wanted(names: Sequence[Hashable], options: Options) -> list[Hashable]:
@@ -158,12 +160,11 @@ def _conflict(name: Hashable, found: dict[str, str], columns: dict[str, Any]) ->
             return f"{sort} in {side}"
         example = values.contents(columns[side])[sort]
         if sort == "text":
-            strays = (cell for cell in columns[side] if isinstance(cell, str) and cell and not values.is_numeral(cell))
-            return f"text in {side} (such as {str(next(strays, example))!r})"
-        return f"{sort} in {side} (such as {example})"
+            example = next((text for text in _texts(columns[side]) if not values.is_numeral(text)), example)
+        return f"{sort} in {side} (such as {listing([example])})"
 
     start = "start a new monitor and " * ("earlier batches" in found.values())
     return (
         f"column {name!r} holds {' and '.join(describe(*entry) for entry in found.items())}. Make them agree "
-        f"(a stray value that means missing should be None), or {start}state the column's type, or ignore it"
+        f"(a stray value that means missing should be None, or in --missing), or {start}state its type, or ignore it"
     )

@@ -3,15 +3,21 @@
 import math
 import os
 import sys
+import unicodedata
 from collections import deque
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from betjax.tables import values
+
 Shape = tuple[int, ...] | tuple[tuple[str, tuple[int, ...]], ...]
 """One observation's shape; for a dict of arrays, each key with its shape."""
+
+STORED_INDEX = "__index_level_"
+"""How the columns start in which pandas stores a frame's index, which is not data."""
 
 _SMALL = 1 << 20  # cells that may be copied whole
 
@@ -23,7 +29,7 @@ class Table(NamedTuple):
     rows: int
     names: Sequence[Hashable]
     columns: Any
-    """A sequence of 1-D NumPy or pandas arrays. A matrix, one row per column, if they share a dtype."""
+    """A sequence of 1-D NumPy, pandas or coded arrays. A matrix, one row per column, if they share a dtype."""
     named: bool = True
     """Whether columns are matched by name rather than by position."""
     shape: Shape | None = None
@@ -41,11 +47,17 @@ class Table(NamedTuple):
             return self._replace(names=names, columns=self.columns[list(positions)])
         return self._replace(names=names, columns=[self.columns[position] for position in positions])
 
+    def typed(self) -> "Table":
+        """The table with every column either a NumPy array of numbers or times, or `Coded`."""
+        if isinstance(self.columns, np.ndarray) and self.columns.dtype.kind in "biuf":
+            return self
+        return self._replace(columns=list(map(values.typed, self.columns)))
+
 
 def as_sample(data: Any, side: str) -> Table:
     """A table that is a whole sample, and so cannot be empty."""
     if data is None or isinstance(data, str | bytes | os.PathLike):
-        raise TypeError(f"{side} must be the data itself, not {data!r}. Read a file first, or use `betjax compare`")
+        raise TypeError(f"{side} must be the data itself, not {data!r}. Read a file first, with read_table")
     table = as_table(data, side)
     if not table.rows or not table.names:
         raise ValueError(f"{side} is empty: it has {table.rows} rows and {len(table.names)} columns")
@@ -66,13 +78,41 @@ def as_table(data: Any, side: str) -> Table:
     if pandas and isinstance(data, pandas.Series | pandas.Index | pandas.api.extensions.ExtensionArray):
         name = getattr(data, "name", None)
         return Table(side, len(data), [0 if name is None else plain_name(name)], [_column(data, side)], named=False)
+    if hasattr(data, "collect"):  # a lazy frame
+        return as_table(data.collect(), side)
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
+        frame = from_arrow(data)
+        return _from_frame(frame.loc[:, ~frame.columns.str.startswith(STORED_INDEX)], side)
     if hasattr(data, "to_pandas"):
         return as_table(data.to_pandas(), side)
     if hasattr(data, "toarray"):
         raise TypeError(f"{side} is a sparse matrix: pass {side}.toarray()")
     if hasattr(data, "__array__") or not _is_collection(data):
         return _from_array(np.asarray(data), side)
-    raise TypeError(f"{side} is a {type(data).__name__}: pass an array, a list, a dict of columns or a pandas object")
+    raise TypeError(f"{side} is a {type(data).__name__}: pass an array, a list, a dict of columns or a data frame")
+
+
+def from_arrow(data: Any) -> Any:
+    """Anything with the Arrow interface as a pandas frame, with every digit of its integers."""
+    import pandas as pd
+    import pyarrow as pa
+
+    table = pa.table(data)
+    gapped = {column.type for column in table.columns if column.null_count and pa.types.is_integer(column.type)}
+    nullable = {kind: pd.ArrowDtype(kind) for kind in gapped}
+    return table.to_pandas(types_mapper=nullable.get, date_as_object=False, ignore_metadata=True, split_blocks=True)
+
+
+def tidy(text: str) -> str:
+    """The text without stray spaces, and with accents stored one way."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """The first few names or values, cut short, for a message."""
+    items = list(items)
+    shown = ", ".join(repr(str(item)[:60]) if isinstance(item, str) else str(item) for item in items[:most])
+    return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def plain_name(name: Any) -> Hashable:
@@ -116,15 +156,24 @@ def _from_rows(rows: Sequence[Any] | deque[Any], side: str) -> Table:
 
 def _stacked(rows: Any, where: str) -> np.ndarray:
     try:
-        array = np.asarray(rows)
+        # NumPy would turn numbers that stand beside text into text, and give every text the room of the longest.
+        array = np.asarray(rows, object if _has_text(rows) else None)
+        if array.dtype == object and array.ndim == 1 and any(map(_is_collection, array)):
+            raise ValueError
     except ValueError:
         sizes = [len(row) if _is_collection(row) else 1 for row in rows]
         odd = next((index for index, size in enumerate(sizes) if size != sizes[0]), None)
         detail = "" if odd is None else f": row 0 has {sizes[0]} values and row {odd} has {sizes[odd]}"
         raise ValueError(f"{where} is ragged{detail}. Every row needs the same shape; fill gaps with None") from None
-    # NumPy turns numbers that stand beside text into text, and rounds large integers that stand beside floats.
-    altered = array.dtype.kind in "US" or (array.dtype.kind == "f" and (np.abs(array) >= np.float64(2**53)).any())
-    return np.asarray(rows, object) if altered else array
+    rounded = array.dtype.kind == "f" and (np.abs(array) >= np.float64(2**53)).any()  # large integers beside floats
+    return np.asarray(rows, object) if rounded else array
+
+
+def _has_text(cells: Iterable[Any]) -> bool:
+    classes = set(map(type, cells))
+    if classes and classes <= {list, tuple}:
+        return _has_text([cell for row in cells for cell in row])
+    return any(issubclass(cls, str | bytes) for cls in classes)
 
 
 def _from_mapping(data: Mapping[Any, Any], side: str) -> Table:
@@ -134,7 +183,7 @@ def _from_mapping(data: Mapping[Any, Any], side: str) -> Table:
         row = _stacked(cells, side)
         row = row if row.dtype.kind in "biuf" else np.array(cells, object)
         return Table(side, min(len(names), 1), names, row[:, None])
-    columns = [_column(values, f"column {name!r} of {side}") for name, values in data.items()]
+    columns = [_column(cells, f"column {name!r} of {side}") for name, cells in data.items()]
     if len({len(column) for column in columns}) > 1:
         lengths = ", ".join(f"{name!r} has {len(column)}" for name, column in zip(names, columns, strict=True))
         raise ValueError(f"the columns of {side} must have the same number of rows, but {lengths}")
@@ -160,11 +209,11 @@ def _from_frame(frame: Any, side: str) -> Table:
     return Table(side, len(frame), names, [_column(series, side) for _, series in frame.items()])
 
 
-def _column(values: Any, where: str) -> Any:
-    if isinstance(values, np.ndarray | jax.Array) and values.ndim:
-        return _unmasked(values)  # type: ignore[arg-type]
-    if hasattr(values, "isna"):
-        return values.to_numpy() if isinstance(values.dtype, np.dtype) else getattr(values, "array", values)
-    if isinstance(values, Mapping):
+def _column(cells: Any, where: str) -> Any:
+    if isinstance(cells, np.ndarray | jax.Array) and cells.ndim:
+        return _unmasked(cells)  # type: ignore[arg-type]
+    if hasattr(cells, "isna"):
+        return cells.to_numpy() if isinstance(cells.dtype, np.dtype) else getattr(cells, "array", cells)
+    if isinstance(cells, Mapping):
         raise TypeError(f"{where} is itself a dict: give each column or array a key of its own")
-    return _stacked(values if _is_collection(values) else [values], where)
+    return _stacked(cells if _is_collection(cells) else [cells], where)

@@ -7,11 +7,14 @@ import functools
 import numbers
 import re
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-_BY_DTYPE = {"f": "numbers", "M": "dates", "m": "durations"}
+ZONED = "dates with a time zone"
+
+_PLAIN = dict.fromkeys("biuf", "numbers") | {"M": "dates", "m": "durations"}
 _BY_CLASS: tuple[tuple[Any, str], ...] = (
     (datetime.timedelta | np.timedelta64 | datetime.time, "durations"),
     (numbers.Real | decimal.Decimal | np.bool_, "numbers"),
@@ -21,10 +24,94 @@ _BY_CLASS: tuple[tuple[Any, str], ...] = (
     (Collection, "collections"),
 )
 _WHOLE_DECIMAL = re.compile(r"(-?\d+)\.0+")
-_EPOCH = datetime.datetime(1970, 1, 1)
-_SLICE = 1 << 14
 
-ZONED = "dates with a time zone"
+
+@dataclass(eq=False)
+class Distinct:
+    """A column's distinct cells. Each reading of them is worked out once, and ends in an entry for code -1."""
+
+    cells: np.ndarray
+    zoned: bool
+    declared: bool
+    """Whether the column's dtype says that it holds labels."""
+    _numbers: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @functools.cached_property
+    def contents(self) -> dict[str, Any]:
+        """See `contents`."""
+        found = contents(self.cells) if self.cells.dtype.kind in _PLAIN else _examples(self.cells.tolist())
+        return {ZONED if self.zoned else sort: example for sort, example in found.items()}
+
+    @functools.cached_property
+    def labels(self) -> np.ndarray:
+        """Each cell's label, or None."""
+        cells, kind = self.cells, self.cells.dtype.kind
+        if kind in "Mm":
+            spelled = (spell_seconds(time, _PLAIN[kind][:-1]) for time in np.add(*as_numbers(cells)).tolist())
+            return np.array([*np.where(np.isnat(cells), None, np.fromiter(spelled, object)), None])  # type: ignore[call-overload]
+        if kind == "f" and cells.itemsize < 8:  # by their shortest spelling, so that 0.1 stays 0.1
+            cells = cells.astype(str).astype(float)
+        return np.array([*map(label, cells.tolist()), None], object)
+
+    def numbers(self, kind: str) -> np.ndarray:
+        """`(2, cells + 1)`: the two parts that `as_numbers` gives."""
+        if kind not in self._numbers:
+            parts = np.array([[np.nan], [0]]).repeat(len(self.cells) + 1, axis=1)
+            plain = self.cells.dtype.kind in _PLAIN
+            at = np.arange(len(self.cells)) if plain else np.flatnonzero([not is_missing(cell) for cell in self.cells])
+            if "text" in self.contents:
+                from betjax.tables.parsing import parse_labels
+
+                parts[0, at], parts[1, at] = as_numbers(parse_labels(self.labels[at], kind), kind)
+            elif len(at):
+                parts[0, at], parts[1, at] = as_numbers(self.cells) if plain else _from_objects(self.cells[at], kind)
+            self._numbers[kind] = parts
+        return self._numbers[kind]
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """A column as each row's place among its distinct cells, so that any choice of rows is cheap to read."""
+
+    codes: np.ndarray
+    distinct: Distinct
+
+    @property
+    def dtype(self) -> np.dtype:
+        """That of the distinct cells."""
+        return self.distinct.cells.dtype
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> "Coded":
+        return Coded(self.codes[rows], self.distinct)
+
+
+def typed(cells: Any) -> np.ndarray | Coded:
+    """A NumPy array of numbers or times as it is, and any other NumPy or pandas array coded."""
+    return cells if isinstance(cells, np.ndarray) and cells.dtype.kind in _PLAIN else coded(cells)
+
+
+def coded(cells: Any) -> Coded:
+    """Any column, coded."""
+    if isinstance(cells, Coded):
+        return cells
+    try:
+        codes, distinct = _factorised(cells) if isinstance(cells, np.ndarray) else cells.factorize()
+    except (TypeError, NotImplementedError):  # Lists have no hash.
+        codes, distinct = np.arange(len(cells)), np.fromiter(cells, object)
+    zoned = getattr(distinct, "tz", None) is not None
+    declared = cells.dtype.name in ("category", "str", "string")
+    return Coded(codes, Distinct(np.asarray(distinct.tz_convert(None) if zoned else distinct), zoned, declared))
+
+
+def _factorised(cells: np.ndarray) -> tuple[np.ndarray, Any]:
+    if cells.dtype.kind in _PLAIN:
+        return np.unique(cells, return_inverse=True)[::-1]
+    listed = cells.tolist()
+    places = {cell: place for place, cell in enumerate(dict.fromkeys(listed))}
+    return np.fromiter(map(places.__getitem__, listed), np.int32), np.fromiter(places, object)
 
 
 def is_missing(value: Any) -> bool:
@@ -36,28 +123,12 @@ def is_missing(value: Any) -> bool:
     return not isinstance(value, Collection) and bool(value != value)
 
 
-def is_categorical(column: Any) -> bool:
-    """Whether the user declared this column a pandas categorical."""
-    return hasattr(column, "categories")
-
-
 def contents(column: Any) -> dict[str, Any]:
     """Each sort of thing that a column holds, such as "numbers" or "text", with an example. Missing cells are none."""
-    if is_categorical(column):
-        return contents(np.asarray(column.categories, object))
-    if isinstance(column, np.ndarray) and column.dtype.kind in "biu":
-        return {"numbers": column[0]}
-    if hasattr(column, "isna") and column.dtype.kind in "biufMm":
-        return _examples([column[int(np.argmin(np.asarray(column.isna())))]])
-    found: dict[str, Any] = {}
-    for start in range(0, len(column), _SLICE):
-        cells = column[start : start + _SLICE]
-        if isinstance(cells, np.ndarray) and cells.dtype.kind in _BY_DTYPE:
-            if (present := cells[cells == cells]).size:
-                return {_BY_DTYPE[cells.dtype.kind]: present[0]}
-        else:
-            found = _examples(np.asarray(cells, object).tolist()) | found
-    return found
+    if isinstance(column := typed(column), Coded):
+        return column.distinct.contents
+    present = column[:1] if (column[:1] == column[:1]).all() else column[column == column]
+    return {_PLAIN[column.dtype.kind]: present[0]} if len(present) else {}
 
 
 def _examples(cells: list[Any]) -> dict[str, Any]:
@@ -80,6 +151,58 @@ def _sort_of(cls: type) -> str:
     return next((sort for base, sort in _BY_CLASS if issubclass(cls, base)), "text" if prints else "objects")
 
 
+def as_numbers(cells: Any, kind: str = "number") -> tuple[np.ndarray, np.ndarray | float]:
+    """Cells as the sum of two floats, which keeps 64-bit integers and nanoseconds exact. Times are in seconds."""
+    if isinstance(cells := typed(cells), Coded):
+        high, low = cells.distinct.numbers(kind)
+        return high[cells.codes], low[cells.codes]
+    if cells.dtype.kind in "Mm":
+        missing, whole = np.isnat(cells), cells.astype(f"{cells.dtype.kind}8[s]")
+        fraction = (cells - whole).astype("m8[ns]").astype(np.int64) / 1e9
+        return np.where(missing, np.nan, whole.astype(np.int64)), np.where(missing, 0.0, fraction)
+    if cells.dtype.kind in "iu" and cells.dtype.itemsize == 8:
+        low = np.where((cells >= 2**53) | (cells <= -(2**53)), cells & 2047, 0).astype(cells.dtype)
+        return (cells - low).astype(float), low.astype(float)
+    return cells.astype(float), 0.0
+
+
+def _from_objects(cells: Collection[Any], kind: str) -> tuple[np.ndarray, np.ndarray | float]:
+    if kind == "number":
+        whole = [int(cell) if isinstance(cell, numbers.Integral) else cell for cell in cells]
+        low = [cell % 2048 if type(cell) is int and abs(cell) >= 2**53 else 0 for cell in whole]
+        return np.array([cell - rest for cell, rest in zip(whole, low, strict=True)], float), np.array(low, float)
+    import pandas as pd
+
+    if kind == "duration":
+        times = [str(cell.replace(tzinfo=None)) if isinstance(cell, datetime.time) else cell for cell in cells]
+        return as_numbers(pd.to_timedelta(times).to_numpy())
+    dates = [cell.to_timestamp() if isinstance(cell, pd.Period) else cell for cell in cells]
+    return as_numbers(pd.to_datetime(dates, utc=True).tz_convert(None).to_numpy())
+
+
+def as_labels(cells: Any) -> list[str | None]:
+    """The label of each cell."""
+    column = coded(cells)
+    return column.distinct.labels[column.codes].tolist()
+
+
+def label(cell: Any) -> str | None:
+    """A cell as a category's label, or None if it is missing. 1, 1.0, "1" and "1.0" are one label."""
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="backslashreplace")
+    if isinstance(cell, str):
+        whole = cell.endswith("0") and _WHOLE_DECIMAL.fullmatch(cell)
+        return whole[1] if whole else str.__str__(cell) or None
+    if is_missing(cell):
+        return None
+    sort = _sort_of(cell.__class__)
+    if sort == "numbers":  # To 15 digits, so that 0.1 + 0.2 is 0.3.
+        return str(int(cell)) if abs(cell) < np.inf and cell == int(cell) else f"{float(cell):.15g}"
+    if sort in ("dates", "durations"):
+        return spell_seconds(np.add(*_from_objects([cell], sort[:-1])).item(), sort[:-1])
+    return str(cell)
+
+
 def is_numeral(text: Any) -> bool:
     """Whether text spells a number."""
     try:
@@ -87,114 +210,6 @@ def is_numeral(text: Any) -> bool:
     except (TypeError, ValueError):
         return False
     return True
-
-
-def respells_number(cell: Any) -> bool:
-    """Whether a cell is text, such as "007" or "True", whose label is not that of the number it spells."""
-    if not isinstance(cell, str):
-        return False
-    if is_numeral(cell):
-        return label(cell) != label(int(cell) if cell.isdecimal() else float(cell))
-    return cell.lower() in ("true", "false")
-
-
-def as_numbers(cells: Any, kind: str = "number") -> tuple[np.ndarray, np.ndarray | float]:
-    """Cells as the sum of two floats, which keeps 64-bit integers and nanoseconds exact. Times are in seconds."""
-    if not isinstance(cells, np.ndarray):
-        return _extension_as_numbers(cells, kind)
-    if cells.dtype.kind in "Mm":
-        return _as_seconds(cells)
-    if cells.dtype.kind not in "biuf":
-        high, low = np.array([_split(cell, kind) for cell in cells.tolist()], float).reshape(-1, 2).T
-        return high, low
-    if cells.dtype.kind in "iu" and cells.dtype.itemsize == 8:
-        low = np.where((cells >= 2**53) | (cells <= -(2**53)), cells & 2047, 0).astype(cells.dtype)
-        return (cells - low).astype(float), low.astype(float)
-    return cells.astype(float), 0.0
-
-
-def _extension_as_numbers(cells: Any, kind: str) -> tuple[np.ndarray, np.ndarray | float]:
-    if hasattr(cells, "tz_convert"):
-        return _as_seconds(np.asarray(cells.tz_convert(None)))
-    if cells.dtype.kind not in "biuf" or not hasattr(cells.dtype, "numpy_dtype"):
-        return as_numbers(np.asarray(cells.astype(object)), kind)
-    dtype = cells.dtype.numpy_dtype
-    high, low = as_numbers(cells.to_numpy(dtype, na_value=dtype.type(0).item()))
-    return np.where(cells.isna(), np.nan, high), low
-
-
-def _as_seconds(times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    missing = np.isnat(times)
-    whole = times.astype(f"{times.dtype.kind}8[s]")
-    fraction = (times - whole).astype("m8[ns]").astype(np.int64) / 1e9
-    return np.where(missing, np.nan, whole.astype(np.int64)), np.where(missing, 0.0, fraction)
-
-
-def _split(cell: Any, kind: str) -> tuple[float, float]:
-    if type(cell) is float:
-        return cell, 0.0
-    if is_missing(cell):
-        return np.nan, 0.0
-    if isinstance(cell, str | bytes):
-        return _split(_parse(label(cell) or "", kind), kind)
-    if kind != "number":
-        return _split_time(cell)
-    if isinstance(cell, numbers.Integral) and abs(whole := int(cell)) >= 2**53:
-        return float(whole - whole % 2048), float(whole % 2048)
-    return float(cell), 0.0
-
-
-def _split_time(cell: Any) -> tuple[float, float]:
-    if isinstance(cell, np.datetime64 | np.timedelta64):
-        whole, fraction = _as_seconds(np.array([cell]))
-        return whole[0], fraction[0]
-    cell = cell.to_timestamp() if hasattr(cell, "to_timestamp") else cell
-    nanoseconds = getattr(cell, "nanosecond", getattr(cell, "nanoseconds", 0))
-    if isinstance(cell, datetime.time):
-        cell = datetime.datetime.combine(_EPOCH, cell, None)
-    if isinstance(cell, datetime.datetime):
-        cell = cell.replace(tzinfo=None) - _EPOCH - (cell.utcoffset() or datetime.timedelta())
-    elif isinstance(cell, datetime.date):
-        cell = cell - _EPOCH.date()
-    return cell.days * 86400.0 + cell.seconds, (cell.microseconds * 1000 + nanoseconds) / 1e9
-
-
-def _parse(text: str, kind: str) -> Any:
-    try:
-        if kind == "number":
-            return int(text) if text.lstrip("-").isdigit() else float(text)
-        if kind == "date":
-            return datetime.datetime.fromisoformat(text)
-        import pandas as pd
-
-        return pd.Timedelta(text)
-    except ValueError:
-        form = " in ISO form (2024-01-31)" if kind == "date" else ""
-        raise ValueError(f"{text!r} is not a {kind}{form}; if it means missing, replace it with None") from None
-
-
-def label(cell: Any) -> str | None:
-    """A cell as a category's label, or None if it is missing. 1, 1.0, "1" and "1.0" are one label."""
-    if is_missing(cell):
-        return None
-    if isinstance(cell, bytes):
-        cell = cell.decode(errors="backslashreplace")
-    if isinstance(cell, str):
-        whole = cell.endswith("0") and _WHOLE_DECIMAL.fullmatch(cell)
-        return whole[1] if whole else str.__str__(cell)
-    sort = _sort_of(cell.__class__)
-    if sort == "numbers":
-        return str(int(cell)) if abs(cell) < np.inf and cell == int(cell) else repr(float(cell))
-    return spell_seconds(sum(_split_time(cell)), sort[:-1]) if sort in ("dates", "durations") else str(cell)
-
-
-def as_labels(cells: Any) -> list[str | None]:
-    """The label of each cell."""
-    if cells.dtype.kind == "f" and cells.dtype.itemsize < 8:  # by their shortest spelling, so that 0.1 stays 0.1
-        cells = as_numbers(cells)[0].astype(f"f{cells.dtype.itemsize}").astype(str).astype(float)
-    listed = list(cells) if cells.dtype.kind in "Mm" else np.asarray(cells.astype(object)).tolist()
-    labels = {cell: label(cell) for cell in set(listed)}
-    return [labels[cell] for cell in listed]
 
 
 def spell_seconds(seconds: float, kind: str) -> str:

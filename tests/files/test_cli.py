@@ -169,7 +169,7 @@ def test_names_stay_text_in_the_terminal_and_the_plot(run):
         ("x.csv x.csv --by a", "two files"),
         ("x.csv gone.csv", "gone.csv: No such file"),
         ("x.csv .", "Is a directory"),
-        ("x.csv book.xlsx", "save the table as CSV"),
+        ("x.csv gone.xlsx", "gone.xlsx: No such file"),
         *((f"gone.csv gone.csv --alpha={alpha}", "alpha") for alpha in ("0", "1", "5", "-0.1", "nan", "low")),
         ("x.csv x.csv --frobnicate", "unrecognized"),
         ("x.csv x.csv --ignore d", "no column 'd'"),

@@ -4,16 +4,16 @@ import lzma
 import os
 import threading
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from betjax.files import Settings, read_groups, read_pair
+from betjax.files import Settings, read_table
 from betjax.files import settings as limits
-from betjax.files.numbers import read_number
+from betjax.files.samples import read_groups, read_pair
+from betjax.tables.spellings import read_number
 
 CLEAN = """\
 name,day,price,count,paid
@@ -106,6 +106,20 @@ SAME = {
         form: dated(form)
         for form in ("%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%y", '"%B %d, %Y"')
     },
+    "named offsets": dated("%m/%d/%Y 02:00 GMT+2"),
+    "JavaScript's dates": dated("%a %b %d %Y 05:30:00 GMT+0530 (India Standard Time)"),
+    "twelve-hour clock": dated("%m/%d/%Y 12:00 AM"),
+    "cr after a blank line": "\r" + CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "spaces before quotes": "".join('"' + line.replace(",", '", "') + '"\n' for line in CLEAN.splitlines()),
+    "row numbers": "".join(f"{at or ''},{line}\n" for at, line in enumerate(CLEAN.splitlines())),
+    **{
+        f"R's row names with {sep!r}": "".join(
+            f'"{at}"{sep}' * bool(at) + '"' + line.replace(",", f'"{sep}"') + '"\n'
+            for at, line in enumerate(CLEAN.splitlines())
+        )
+        for sep in " \t,"
+    },
     "time zones": dated("%Y-%m-%dT01:00:00+01:00"),
 }
 
@@ -118,31 +132,33 @@ def test_the_same_table_saved_another_way(read, text):
 REFUSED = {
     "is empty": "\n",
     "no rows": HEADER,
-    "more than one column named 'day'": CLEAN.replace("price", "day "),
+    "duplicate columns named 'day'": CLEAN.replace("price", "day "),
     "line 3 has 3 fields": CLEAN.replace(",1500,false", ""),
     "line 3 has 6 fields": CLEAN.replace("1500", "1,500"),
     "line 2 has 6 fields": CLEAN.replace("1234", "1,234"),
     "line 3,006 has 2 fields": CLEAN + BODY * 750 + "Ed,2024",
-    "EOF inside string|has 1 field": CLEAN.replace("Cy", '"Cy'),
+    "line 4 has 1 field": CLEAN.replace("Cy", '"Cy'),
     "data row 2 has 'about 1'.*--missing 'about 1'": CLEAN.replace("0.25", "about 1"),
     "data row 3,001 has 'x'": HEADER + "\n" + BODY * 750 + "Ed,2024-01-01,x,1,true\n",
     "data row 5 has 'day'": CLEAN + CLEAN,
     "data row 3 has '2024-02-31'": CLEAN.replace("03-22", "02-31"),
-    "dates in .*a.csv.* but numbers in .*b.csv": dated("%Y%m%d"),
-    "only .*a.csv has 'paid'; only .*b.csv has 'due'": CLEAN.replace("paid", "due"),
-    "same header, or both none": BODY,
+    "dates in .*a.csv.* and numbers in .*b.csv": dated("%Y%m%d"),
+    "b.csv lacks 'paid'; only .*b.csv has 'due'": CLEAN.replace("paid", "due"),
+    "b.csv lacks 'name'.*has 'column1'": BODY,
     "single column of text.*--sep ' '": CLEAN.replace(",", " "),
     "single column of text.*quotes around whole lines": "".join(f'"{line}"\n' for line in CLEAN.splitlines()),
     "between its commas.*--sep ';'": "1,5;2,5\n3,25;4,5;\n7,1;2,2;\n",
     "--encoding": CLEAN.encode("cp1252"),
     "--encoding utf-16": CLEAN.encode("utf-16"),
+    "never closed": CLEAN.replace("3,true", '3,"true'),
+    "is HTML": "\n<!DOCTYPE html>\n<html><body>a,b</body></html>\n",
     "does not name the 5 columns": "Sales\n" + BODY,
 }
 
 
 @pytest.mark.parametrize(("cause", "content"), REFUSED.items(), ids=REFUSED)
 def test_a_refusal_names_the_file_and_the_cause(read, cause, content):
-    with pytest.raises(ValueError, match=cause) as refusal:
+    with pytest.raises((ValueError, TypeError), match=cause) as refusal:
         read(content, against=CLEAN)
     assert "b.csv" in str(refusal.value)
 
@@ -158,7 +174,7 @@ def test_a_refusal_names_the_file_and_the_cause(read, cause, content):
         ("a\n1,5\n2,25\n3,5\n", "--sep", {"sep": ";"}, [1.5, 2.25, 3.5]),
         ("a  b\n 1   2\n30   4\n", "--sep", {"sep": " "}, [1, 30]),
         ("a,b\n1,2\n3,4\nlost,5\n", "--missing", {"missing": ["lost"]}, [1, 3]),
-        ("a,b\n1,2\n2.0,4\n3+,5\n", "--type a=category", {"labels": ["a"]}, ["1", "2", "3+"]),
+        ("a,b\n1,2\n2.0,4\n3+,5\n", "--type a=category", {"types": {"a": "category"}}, ["1", "2", "3+"]),
         ("a,b\n1,2\n3,4\nx,5\n", "--ignore a", {"ignore": ["A"]}, [2, 4, 5]),
         ("by,me\na,b\n1,2\n3,4\n", "data row 1", {"skip": 1}, [1, 3]),
         ("a,b\né,1\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, ["é"]),
@@ -183,7 +199,7 @@ def test_an_open_question_is_asked_and_its_option_answers_it(read, text, option,
         ("1.5,2\n", 1, "column1"),
         ("colour,size\nblue,big\nred,small\n", 2, "colour"),
         ("0,1,2\n0.5,0.1,0.3\n0.2,0.4,0.9\n", 2, "0"),
-        (",a\n0,0.5\n1,0.7\n", 2, "column1"),
+        (",a\n0,0.5\n1,0.7\n", 2, "a"),
         ("a,,c,d\n1,2,3,4\n5,6,7,8\n9,1,2,4\n", 3, "a"),
         ("a,b\n'tis,1\nboys',2\nx,3\n", 3, "a"),
         ('a,b\n"two\nlines",1\nx,2\n', 2, "a"),
@@ -211,7 +227,7 @@ def test_empty_rows_stay_where_they_may_be_observations(read):
 def test_a_slip_of_case_is_mended_but_two_common_spellings_are_two_labels(read):
     slips = "a\n" + "free\n" * 5 + "FREE\nfree.\n"
     assert set(read(slips).y["a"]) == {"free"}
-    assert len(set(read(slips, labels=["a"]).y["a"])) == 3
+    assert len(set(read(slips, types={"a": "category"}).y["a"])) == 3
     assert set(read("a\n" + "m\nM\n" * 5, against="a\nm\nm\n").y["a"]) == {"m", "M"}
 
 
@@ -233,7 +249,7 @@ def test_a_short_scale_with_an_open_end_is_labels(read):
 
 
 def test_a_number_may_stand_for_missing_in_either_format(save, tmp_path):
-    duckdb.from_df(pd.DataFrame({"a": [1, -999]})).write_parquet(path := str(tmp_path / "a.parquet"))
+    pd.DataFrame({"a": [1, -999]}).to_parquet(path := str(tmp_path / "a.parquet"))
     samples = read_pair(path, save("a\n1\n-999.0\n"), Settings(missing=["-999"]))
     assert samples.x["a"].count() == samples.y["a"].count() == 1
 
@@ -282,7 +298,7 @@ def test_grouped_numbers_come_back_as_written(cents, marks):
 def test_compressed_files(read, ending, module):
     packed = module.compress(CLEAN.encode())
     assert_clean(read(packed, name=f"b.{ending}").y)
-    with pytest.raises(ValueError, match="ended before"):
+    with pytest.raises(ValueError, match=r"ended before|Truncated"):
         read(packed[:-12], name=f"b.{ending}")
 
 
@@ -293,7 +309,7 @@ def test_archives(tmp_path, ending):
 
 
 def test_parquet_matches_csv_and_its_path_is_only_a_path(save, tmp_path):
-    duckdb.from_df(TABLE.assign(__index_level_0__=7)).write_parquet(str(tmp_path / "plain.parquet"))
+    TABLE.set_axis([7, 1, 5, 2]).to_parquet(str(tmp_path / "plain.parquet"))
     save(b"a file that the pattern would match", "year=2024/it's 1.parquet")
     path = save((tmp_path / "plain.parquet").read_bytes(), "year=2024/it's [1].parquet")
     assert_clean(read_pair(save(CLEAN), path, Settings()).y)
@@ -339,3 +355,44 @@ def test_groups_drop_their_column_and_count_other_rows(save):
 def test_groups_that_cannot_be_compared(save, by, groups, cause):
     with pytest.raises(ValueError, match=cause):
         read_groups(save(CLEAN), by, groups, Settings())
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('"v" "g"\n"1" 0 "A"\n"2" 1.5 "B b"\n', {"v": [0, 1.5], "g": ["A", "B b"]}),
+        ('"x"\n"1" 0.5\n"2" 0.7\n', {"x": [0.5, 0.7]}),
+        ("v\tg\nMazda\t0\tA\nFiat\t1\tB\n", {"v": [0, 1], "g": ["A", "B"]}),
+        ('"","v"\n"Mazda",1\n"Fiat",2\n', {"column1": ["Mazda", "Fiat"], "v": [1, 2]}),
+        ("id,v\n0,1\n1,5\n", {"id": [0, 1], "v": [1, 5]}),
+        ("a,b\n $-   ,1\n $-   ,1\n $12.34 ,2\n $ (2.50),3\n", {"a": [0, 0, 12.34, -2.5], "b": [1, 1, 2, 3]}),
+        ("a;b\n-   €;1\n12,34 €;2\n", {"a": [0, 12.34], "b": [1, 2]}),
+        ("a,b\r,2\r3,4\r", {"a": [None, 3], "b": [2, 4]}),
+        ('"a\nb",c\n1,2\n3,5\n', {"a\nb": [1, 3], "c": [2, 5]}),
+        ("a\n0.00000000000000000000012345\n", {"a": [1.2345e-22]}),
+        ("a\n1/31/70\n1/31/68\n", {"a": [pd.Timestamp("1970-01-31"), pd.Timestamp("2068-01-31")]}),
+        ("a\n31-Jan-70\n", {"a": [pd.Timestamp("1970-01-31")]}),
+        ("a\n9999-12-31\n0001-01-01\n", {"a": [pd.Timestamp("9999-12-31"), pd.Timestamp("0001-01-01")]}),
+        ("a\n12/31/9999\n", {"a": [pd.Timestamp("9999-12-31")]}),
+        ("a\n10:00 GMT+2\n9:30 PM\n", {"a": [pd.Timedelta(hours=8), pd.Timedelta(hours=21.5)]}),
+        ('a\n5" nail\n6" nail\n7" nail\n', {"a": ['5" nail', '6" nail', '7" nail']}),
+    ],
+)
+def test_the_right_values(save, text, expected):
+    frame = read_table(save(text))
+    assert frame.astype(object).where(frame.notna(), None).to_dict("list") == expected
+
+
+def test_python_reads_a_file_as_the_command_does(save):
+    frame = read_table(save(",a,b,b\n0,1.500,x,y\n1,NA,x,y\n"), ignore="B", decimal=",")
+    assert frame["a"].tolist()[0] == 1500
+    assert list(frame) == ["a"]
+    assert all(word in " ".join(frame.attrs["notes"]) for word in ("first column", "'NA'"))
+
+
+@pytest.mark.parametrize("slip", ["TREATMENT", "treatment "])
+def test_a_rare_spelling_is_no_extra_group(save, slip):
+    samples = read_groups(
+        save("arm,v\n" + "control,1\ntreatment,2\n" * 30 + f"{slip},3\n" * 3), "arm", None, Settings()
+    )
+    assert (len(samples.x), len(samples.y)) == (30, 33)

@@ -3,15 +3,19 @@
 import random
 import subprocess
 import sys
+import tracemalloc
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import betjax as bj
 from betjax.analyses.two_sample import two_sample_test
+from betjax.tables.tables import as_table
 
 N = 150
 
@@ -188,3 +192,26 @@ def test_only_the_edited_column_of_a_copy_is_named(rng):
 def test_a_label_parsed_in_one_sample_only_is_refused(compare, parsed, text):
     with pytest.raises(TypeError, match=f"{text!r}.*as text in both"):
         compare({"c": [parsed] * 50}, {"c": [text] * 49 + ["?"]}, types={"c": "category"})
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [pa.table, pl.from_pandas, lambda frame: pl.from_pandas(frame).lazy(), lambda f: f.astype({"a": "Sparse[float]"})],
+    ids=["arrow", "polars", "lazy", "sparse"],
+)
+def test_other_frames_are_the_plain_frame(rng, convert):
+    def draw(shift):
+        labels, whole = rng.choice(["u", "v", None], N), pd.array([None, *(2**62 + shift + rng.integers(0, 9, N - 1))])
+        return pd.DataFrame({"a": rng.normal(size=N), "b": pd.Categorical(labels), "c": whole}, rng.permutation(N))
+
+    x, y = draw(0), draw(4)
+    assert two_sample_test(convert(x), convert(y)).to_dict() == two_sample_test(x, y).to_dict()
+
+
+@pytest.mark.parametrize("row", [lambda text: text, lambda text: [text, 1]], ids=["flat", "rows"])
+def test_one_long_text_does_not_widen_the_others(row):
+    tracemalloc.start()
+    as_table([row("x" * 100_000), *[row("short")] * 2000], "x").typed()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**7

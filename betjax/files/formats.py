@@ -1,0 +1,129 @@
+"""One local file, in any format, to one Arrow table."""
+
+import csv
+import io
+import lzma
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import json, parquet
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+from betjax.files import settings as limits
+from betjax.files.delimited import read_delimited
+from betjax.files.settings import File, Settings, check_bytes, check_size, find_name
+from betjax.tables.tables import listing
+
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
+
+
+def read_file(path: str, settings: Settings) -> File:
+    """Read a file by the ending of its name. Text is left as text."""
+    with blaming(path), Path(path).open("rb") as source:
+        check_bytes(size := Path(path).stat().st_size or limits.MAX_BYTES)  # A pipe has no size.
+        file = _READERS.get(Path(path).suffix.lower(), _read_text)(source, size, settings)
+        check_size(*file.table.shape)
+        if not all(file.table.shape):
+            raise ValueError("has no rows of data")
+        while any(pa.types.is_struct(field.type) for field in file.table.schema):
+            file.table = file.table.flatten()
+        file.path = path
+        return file
+
+
+@contextmanager
+def blaming(path: str) -> Iterator[None]:
+    """Turn any failure into a `ValueError` that names the file."""
+    try:
+        yield
+    except UnicodeError as error:
+        raise ValueError(
+            f"{path}: is not {getattr(error, 'encoding', 'plain')} text: name its encoding, such as --encoding "
+            "cp1252 or --encoding utf-16. Other formats need their usual endings (.gz, .parquet, .xlsx)"
+        ) from error
+    except MemoryError as error:
+        raise ValueError(f"{path}: does not fit in memory: compare a random sample of its rows") from error
+    except Exception as error:  # Each decompressor and parser has exception types of its own.
+        cause = getattr(error, "strerror", None) or str(error).strip().partition("\n")[0] or type(error).__name__
+        raise ValueError(f"{path}: {cause}") from error
+
+
+def _read_parquet(source: Any, size: int, _: Settings) -> File:
+    file = parquet.ParquetFile(source, pre_buffer=False)
+    check_size(file.metadata.num_rows, file.metadata.num_columns)
+    return _gathered(file.iter_batches(4096, use_threads=False), file.schema_arrow, size)
+
+
+def _read_arrow(source: Any, size: int, _: Settings) -> File:
+    if not source.peek().startswith(b"ARROW1"):
+        return _gathered(stream := pa.ipc.open_stream(source), stream.schema, size)
+    file = pa.ipc.open_file(source)
+    return _gathered(map(file.get_batch, range(file.num_record_batches)), file.schema, size)
+
+
+def _gathered(batches: Iterator[Any], schema: pa.Schema, size: int) -> File:
+    kept, total = [], 0
+    for batch in batches:
+        kept.append(batch)
+        check_bytes(total := total + batch.nbytes, size)
+    return File(pa.Table.from_batches(kept, schema), [])
+
+
+def _read_sheet(source: Any, size: int, settings: Settings) -> File:
+    """A sheet is read as the text that saving it as CSV would give, with every digit of its numbers."""
+    if zipfile.is_zipfile(source):
+        check_bytes(sum(member.file_size for member in zipfile.ZipFile(source).infolist()), size)
+    book, text = CalamineWorkbook.from_path(source.name), io.StringIO()
+    shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+    name, mark = find_name(settings.sheet or shown[0], book.sheet_names, "sheet"), settings.decimal or "."
+    csv.writer(text, lineterminator="\n").writerows(
+        [str(cell).removesuffix(".0").replace(".", mark) if type(cell) is float else cell for cell in row]
+        for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False) or [[""]]
+    )
+    file = read_delimited(text.getvalue().encode(), settings._replace(sep=","))
+    chosen = [f"read the sheet {name!r} (--sheet picks another)"] * (len(shown) > 1 and not settings.sheet)
+    return File(file.table, chosen + file.notes, mark)
+
+
+def _read_text(source: Any, size: int, settings: Settings) -> File:
+    stream, name = _unpacked(source)
+    text = io.BytesIO()
+    with io.TextIOWrapper(stream, settings.encoding) as lines:
+        while piece := lines.read(limits.MAX_LINE // 4) + lines.readline(limits.MAX_LINE):
+            if len(piece) - piece.rfind("\n", 0, -1) > limits.MAX_LINE:
+                raise ValueError(f"has a line over the limit of {limits.MAX_LINE:,} characters")
+            if "\0" in piece:
+                raise UnicodeError
+            text.write(piece.encode() + b"\n" * (piece[-1] != "\n"))
+            check_bytes(text.tell(), size)
+    if {".json", ".jsonl", ".ndjson"}.isdisjoint(Path(name.lower()).suffixes[-2:]):
+        return read_delimited(text.getvalue() or b"\n", settings)
+    try:
+        return File(json.read_json(pa.py_buffer(text.getvalue()), json.ReadOptions(False, limits.MAX_LINE)), [], ".")
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"needs one JSON object on each line, and one type for each key. {error}") from error
+
+
+def _unpacked(source: Any) -> tuple[Any, str]:
+    """The bytes within a file, and their name."""
+    ending = Path(source.name).suffix.lower()
+    if ending == ".zip":
+        archive = zipfile.ZipFile(source)
+        names = [name for name in archive.namelist() if not name.endswith("/") and not Path(name).name.startswith(".")]
+        if len(names) != 1:
+            raise ValueError(f"holds {len(names)} files ({listing(names)}): unzip it, and name one")
+        return archive.open(names[0]), names[0]
+    if ending in _CODECS:
+        return pa.CompressedInputStream(source, _CODECS[ending]), source.name
+    return lzma.LZMAFile(source) if ending == ".xz" else source, source.name
+
+
+_READERS = {
+    **dict.fromkeys((".parquet", ".pq", ".parq"), _read_parquet),
+    **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), _read_arrow),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), _read_sheet),
+}
