@@ -12,6 +12,7 @@ from betjax.core.domain import Domain, Invariance
 from betjax.core.evidence import Evidence
 from betjax.core.protocol import BettingTest, Fault, Info, SequentialTest
 from betjax.core.run import run, run_with_state
+from betjax.files import read_table
 from betjax.games.game import Game
 from betjax.games.invariance import InvarianceTest
 from betjax.games.panel import Panel
@@ -65,6 +66,7 @@ __all__ = [
     "payoffs",
     "plots",
     "pool",
+    "read_table",
     "run",
     "run_with_state",
     "simulate",

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from betjax.cli import compare
+from betjax.cli.cache import compilation_cache
 from betjax.cli.output import DIFFERENT, ERROR, NO_DIFFERENCE, show
 
 __all__ = ["DIFFERENT", "ERROR", "NO_DIFFERENCE", "main"]
@@ -15,7 +16,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command. As with `diff`, the status is 0 for no difference found, 1 for a difference, 2 for an error."""
     try:
         arguments = _parser().parse_args(argv)
-        return arguments.run(arguments)
+        with compilation_cache():
+            return arguments.run(arguments)
     except SystemExit as stop:  # after --help
         return ERROR if stop.code else NO_DIFFERENCE
     except (ValueError, TypeError, OSError) as error:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from betjax.analyses.two_sample import two_sample_test
-from betjax.cli.cache import cache_compilations
 from betjax.cli.file_options import add_file_options, file_settings
 from betjax.cli.output import DIFFERENT, NO_DIFFERENCE, show, visible
 from betjax.core.protocol import BettingTest
@@ -41,7 +40,6 @@ def add_command(commands: Any) -> None:
 
 def _compare(arguments: argparse.Namespace) -> int:
     _check(arguments)
-    cache_compilations()
     test, samples = _choose_test(arguments), _read(arguments)
     result = two_sample_test(
         samples.x,

@@ -2,7 +2,9 @@
 
 import csv
 import io
+import json
 import lzma
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from pyarrow import json, parquet
+from pyarrow import parquet
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from betjax.files import settings as limits
@@ -29,8 +31,6 @@ def read_file(path: str, settings: Settings) -> File:
         check_size(*file.table.shape)
         if not all(file.table.shape):
             raise ValueError("has no rows of data")
-        while any(pa.types.is_struct(field.type) for field in file.table.schema):
-            file.table = file.table.flatten()
         file.path = path
         return file
 
@@ -70,7 +70,7 @@ def _gathered(batches: Iterator[Any], schema: pa.Schema, size: int) -> File:
     for batch in batches:
         kept.append(batch)
         check_bytes(total := total + batch.nbytes, size)
-    return File(pa.Table.from_batches(kept, schema), [])
+    return File(pa.Table.from_batches(kept, schema).flatten(), [])
 
 
 def _read_sheet(source: Any, size: int, settings: Settings) -> File:
@@ -79,14 +79,36 @@ def _read_sheet(source: Any, size: int, settings: Settings) -> File:
         check_bytes(sum(member.file_size for member in zipfile.ZipFile(source).infolist()), size)
     book, text = CalamineWorkbook.from_path(source.name), io.StringIO()
     shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    name, mark = find_name(settings.sheet or shown[0], book.sheet_names, "sheet"), settings.decimal or "."
-    csv.writer(text, lineterminator="\n").writerows(
-        [str(cell).removesuffix(".0").replace(".", mark) if type(cell) is float else cell for cell in row]
-        for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False) or [[""]]
-    )
+    name = find_name(settings.sheet or shown[0], book.sheet_names, "sheet")
+    rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False) or [[""]]
+    csv.writer(text, lineterminator="\n").writerows([_spelled(cell, settings) for cell in row] for row in rows)
     file = read_delimited(text.getvalue().encode(), settings._replace(sep=","))
-    chosen = [f"read the sheet {name!r} (--sheet picks another)"] * (len(shown) > 1 and not settings.sheet)
-    return File(file.table, chosen + file.notes, mark)
+    file.notes += [f"read the sheet {name!r} (--sheet picks another)"] * (len(shown) > 1 and not settings.sheet)
+    return file
+
+
+def _read_json(text: str, settings: Settings) -> File:
+    """A record on each line, or a list of them. Arrow's reader would refuse NaN, and a key with mixed types."""
+    listed = text if text.lstrip().startswith("[") else "[" + re.sub(r"}(\s*\n\s*){", r"},\1{", text) + "]"
+    try:
+        records = [dict(_flattened(record)) for record in json.loads(listed)]
+    except (json.JSONDecodeError, AttributeError) as error:
+        raise ValueError(f"needs one JSON object on each line (see line {getattr(error, 'lineno', 1):,})") from error
+    names = dict.fromkeys(name for record in records for name in record)
+    check_size(len(records), len(names))
+    return File(pa.table({name: [_spelled(row.get(name), settings) for row in records] for name in names}), [], ".")
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, cell in record.items():
+        yield from _flattened(cell, f"{prefix}{name}.") if isinstance(cell, dict) else [(prefix + name, cell)]
+
+
+def _spelled(cell: Any, settings: Settings) -> str:
+    """A cell as text, so that it is typed with the text around it. 1.125 gets a zero, lest it be taken for 1,125."""
+    if type(cell) is not float:
+        return "" if cell is None else str(cell)
+    return re.sub(r"(?<=\.\d{3})$", "0", repr(cell).removesuffix(".0")).replace(".", settings.decimal or ".")
 
 
 def _read_text(source: Any, size: int, settings: Settings) -> File:
@@ -102,10 +124,7 @@ def _read_text(source: Any, size: int, settings: Settings) -> File:
             check_bytes(text.tell(), size)
     if {".json", ".jsonl", ".ndjson"}.isdisjoint(Path(name.lower()).suffixes[-2:]):
         return read_delimited(text.getvalue() or b"\n", settings)
-    try:
-        return File(json.read_json(pa.py_buffer(text.getvalue()), json.ReadOptions(False, limits.MAX_LINE)), [], ".")
-    except pa.ArrowInvalid as error:
-        raise ValueError(f"needs one JSON object on each line, and one type for each key. {error}") from error
+    return _read_json(text.getvalue().decode(), settings)
 
 
 def _unpacked(source: Any) -> tuple[Any, str]:

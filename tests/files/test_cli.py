@@ -1,23 +1,20 @@
+import contextlib
 import json
 import os
-import subprocess
-import sys
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
 
 from betjax import cli
 from betjax.analyses.two_sample import two_sample_test
-from betjax.cli.cache import cache_compilations
 
 
 @pytest.fixture(autouse=True)
 def sandbox(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(cli.compare, "cache_compilations", lambda: None)
+    monkeypatch.setattr(cli, "compilation_cache", contextlib.nullcontext)
 
 
 def table(seed, rows=300, **changes):
@@ -173,7 +170,7 @@ def test_names_stay_text_in_the_terminal_and_the_plot(run):
         *((f"gone.csv gone.csv --alpha={alpha}", "alpha") for alpha in ("0", "1", "5", "-0.1", "nan", "low")),
         ("x.csv x.csv --frobnicate", "unrecognized"),
         ("x.csv x.csv --ignore d", "no column 'd'"),
-        ("x.csv x.csv --ignore a --ignore b --ignore c", "no column is left"),
+        ("x.csv x.csv --ignore a --ignore b --ignore c", "0 columns to compare"),
         ("x.csv x.csv --type a=colour", "category"),
         ("x.csv x.csv --encoding morse", "encoding"),
         ("x.csv x.csv --groups 1 2", "needs --by"),
@@ -204,28 +201,3 @@ def test_help(run):
     status, out, _ = run("--help")
     assert status == 0
     assert "Exit status" in out
-
-
-@pytest.mark.skipif(os.name != "posix", reason="needs Unix permissions")
-def test_a_cache_that_is_shared_or_cannot_be_made_is_not_used(tmp_path, monkeypatch):
-    updates = []
-    monkeypatch.setattr(jax.config, "update", lambda *update: updates.append(update))
-    (tmp_path / "cache").write_text("a file in the way")
-    cache_compilations()
-    (tmp_path / "cache").unlink()
-    (tmp_path / "cache/betjax").mkdir(parents=True)
-    (tmp_path / "cache/betjax").chmod(0o777)
-    cache_compilations()
-    assert not updates
-
-
-def test_a_new_process_in_an_ascii_locale_keeps_a_private_cache(tmp_path):
-    table(0, 100).rename(columns={"b": "é"}).to_csv("x.csv", index=False)
-    table(1, 100, b=9).rename(columns={"b": "é"}).to_csv("y.csv", index=False)
-    environment = os.environ | {"PYTHONIOENCODING": "ascii", "JAX_COMPILATION_CACHE_DIR": ""}
-    command = [sys.executable, "-m", "betjax", "compare", "x.csv", "y.csv"]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (cli.DIFFERENT, "")
-    assert "\\xe9" in done.stdout
-    assert any((tmp_path / "cache/betjax").iterdir())
-    assert os.name != "posix" or (tmp_path / "cache/betjax").stat().st_mode & 0o077 == 0

@@ -49,6 +49,7 @@ WRITERS = {
     "t.arrow": as_stream,
     "t.parquet": lambda table, path: table.astype({"name": "category"}).to_parquet(path),
     "t.zip": as_mac_zip,
+    "t.csv.zst": lambda table, path: packed(path, [table.to_csv().encode()]),
 }
 
 
@@ -70,10 +71,10 @@ def test_each_format_gives_the_same_table(name):
     pd.testing.assert_frame_equal(read_table(name), TABLE, check_dtype=False)
 
 
-@pytest.mark.parametrize("name", [*WRITERS, "t.csv.zst"])
+@pytest.mark.parametrize("name", WRITERS)
 def test_a_truncated_file_is_an_error(tmp_path, name):
     table = pd.concat([TABLE] * 50, ignore_index=True).assign(count=np.random.default_rng(0).random(200))
-    WRITERS.get(name, lambda table, path: packed(path, [table.to_csv().encode()]))(table, name)
+    WRITERS[name](table, name)
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-900])
     with pytest.raises(ValueError, match=name):
         read_table(name)
@@ -92,6 +93,17 @@ def test_the_first_sheet_unless_another_is_named():
 def test_nested_records_become_columns(tmp_path):
     (tmp_path / "t.jsonl").write_text('{"a": {"b": 1, "c": "x"}}\n\n{"a": {"b": 2}, "d": 0.5}\n')
     assert list(read_table("t.jsonl")) == ["a.b", "a.c", "d"]
+
+
+@pytest.mark.parametrize("text", ['{"a": 1.5}\n{"a": NaN}\n{"a": "2"}', '[{"a": 1.5}, {"a": "n/a"}, {"a": 2}]'])
+def test_json_as_programs_write_it(tmp_path, text):
+    (tmp_path / "t.json").write_text(text)
+    np.testing.assert_array_equal(read_table("t.json")["a"], [1.5, np.nan, 2])
+
+
+def test_a_sheets_numbers_are_not_taken_for_thousands():
+    pd.DataFrame({"real": [1.125, 2.375], "text": ["1,5", "2.000,25"]}).to_excel("t.xlsx")
+    assert read_table("t.xlsx").to_dict("list") == {"real": [1.125, 2.375], "text": [1.5, 2000.25]}
 
 
 def test_parquet_keeps_units_and_names():

@@ -302,12 +302,6 @@ def test_compressed_files(read, ending, module):
         read(packed[:-12], name=f"b.{ending}")
 
 
-@pytest.mark.parametrize("ending", ["zip", "zst"])
-def test_archives(tmp_path, ending):
-    TABLE.to_csv(path := str(tmp_path / f"b.csv.{ending}"), index=False)
-    assert_clean(read_pair(path, path, Settings()).y)
-
-
 def test_parquet_matches_csv_and_its_path_is_only_a_path(save, tmp_path):
     TABLE.set_axis([7, 1, 5, 2]).to_parquet(str(tmp_path / "plain.parquet"))
     save(b"a file that the pattern would match", "year=2024/it's 1.parquet")
