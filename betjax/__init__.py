@@ -7,10 +7,13 @@ from betjax.analyses.two_sample import two_sample_test
 from betjax.betting import bettors, payoffs
 from betjax.betting.bettors import Bettor
 from betjax.betting.payoffs import Payoff
+from betjax.core import nulls
 from betjax.core.component import Component, static
 from betjax.core.domain import Domain, Invariance
 from betjax.core.evidence import Evidence
+from betjax.core.nulls import Null
 from betjax.core.protocol import BettingTest, Fault, Info, SequentialTest
+from betjax.core.rounds import Rounds
 from betjax.core.run import run, run_with_state
 from betjax.games.game import Game
 from betjax.games.invariance import InvarianceTest
@@ -42,9 +45,11 @@ __all__ = [
     "InvarianceResult",
     "InvarianceTest",
     "Monitor",
+    "Null",
     "Panel",
     "Payoff",
     "Result",
+    "Rounds",
     "SequentialTest",
     "Study",
     "Witness",
@@ -62,6 +67,7 @@ __all__ = [
     "kolmogorov_smirnov",
     "networks",
     "neural",
+    "nulls",
     "payoffs",
     "plots",
     "pool",

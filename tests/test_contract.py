@@ -21,6 +21,8 @@ def cauchy_kernel(a, b):
 RECIPES = {
     "auto": (bj.auto, 3),
     "columnwise": (bj.columnwise, 1),
+    "auto-with-guests": (lambda: bj.auto(witnesses.Fixed(jnp.sin), bj.neural(replay=16).witness), 2),
+    "many-scores": (lambda: bj.Game(witnesses.Fixed(jnp.cos), bettor=bettors.AGRAPA()), 3),
     "neural": (bj.neural, 3),
     "kernel": (bj.kernel_mmd, 3),
     "kernel-erm": (lambda: bj.kernel_mmd("erm", 1.0), 3),
@@ -40,7 +42,7 @@ RECIPES = {
 @pytest.mark.parametrize("name", RECIPES)
 def test_recipe_keeps_the_contract(name):
     build, width = RECIPES[name]
-    testing.check(build, width=width)
+    testing.check(build, width=width, sizes=(3, 5))
     test = build()
     assert np.ptp(bj.run(test, *testing.example_pairs(test, width)).log_wealth) > 0.1, "it never bet"
 
@@ -129,7 +131,20 @@ def test_suite_catches_a_recipe_that_retraces():
 
 
 def test_the_game_makes_careless_parts_fair():
-    testing.check(bj.Game(Hoarder(), Lopsided(), Reckless()))
+    testing.check(bj.Game(Hoarder(), Lopsided(), Reckless()), sizes=(3, 5))
+
+
+def test_suite_catches_a_cheat_that_only_larger_rounds_allow():
+    class CentresOnTheCrowd(bj.Witness):
+        def compare(self, state, rounds):
+            rows = rounds.flat()
+            centre = rows[2:].mean(axis=0) if rounds.size > 2 else 0
+            return state, rounds.gaps(jnp.sum((rows - centre) ** 2, axis=-1, keepdims=True))
+
+    test = bj.Game(CentresOnTheCrowd(), bettor=bettors.Constant())
+    testing.check(test)
+    with pytest.raises(AssertionError, match="not fair"):
+        testing.check(test, sizes=(3,))
 
 
 def test_a_longer_check_catches_a_late_cheat():

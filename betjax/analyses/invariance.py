@@ -1,26 +1,22 @@
 """The tests of symmetry and of independence, for data in hand."""
 
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from betjax.comparison.comparison import Comparison
-from betjax.comparison.engine import Engine, Program
-from betjax.comparison.history import first_crossing
-from betjax.core.domain import Domain, Invariance
+from betjax.core.domain import Invariance
 from betjax.core.protocol import BettingTest
+from betjax.encoding.block import Block
 from betjax.encoding.encoder import Encoder
-from betjax.encoding.numeric import Scaling, float_sizes, read_numbers
+from betjax.encoding.numeric import float_sizes, read_numbers
 from betjax.games.invariance import Chain
 from betjax.reports.invariance_result import InvarianceResult
-from betjax.sampling.pairing import pair_rows
-from betjax.sampling.row_order import extend_opening, neighbour_correlation
+from betjax.sampling.rounds import ChainPlan
+from betjax.sampling.row_order import neighbour_correlation
 from betjax.tables.options import check_options, check_test
 from betjax.tables.schema import Schema
 from betjax.tables.tables import Table, as_sample
-
-_ROUNDS_AT_ONCE = 1024  # even, so that each piece of a chain starts on the same turn
 
 
 def symmetry_test(
@@ -45,17 +41,20 @@ def symmetry_test(
         centre: One number, or one for each column, by position or by name. It must be known in advance:
             a centre estimated from `z` voids the guarantee.
     """
-    setup = _setup(test, alpha, seed, shuffle)
-    schema, table = _typed(z, "z", setup)
+    comparison = _start(test, alpha, seed, shuffle)
+    schema, (table,) = comparison.aligned((as_sample(z, "z"),))
     if wrong := [name for name, kind in zip(schema.names, schema.kinds, strict=True) if kind != "number"]:
         raise TypeError(f"only numbers have a mirror image, but column {wrong[0]!r} of z holds something else")
-    rows, _ = pair_rows((table, table), schema, setup.options, 0)
-    encoder = Encoder.plan(schema, None)
-    encoder.check(table, schema, setup.domain)
-    program = setup.program(schema.observation, encoder.width)
-    pairs = _mirrored(table, schema, _centres(centre, schema), rows, setup.domain, program.dtype)
-    played = _play(program, pairs, setup, stop_early)
-    return InvarianceResult.of("symmetry", played, table.rows, _looks_ordered(table, schema))
+    centres = _centres(centre, schema)
+    offsets = _offsets(table, schema, centres)
+    # A test that ignores the origin is spared the rounding of adding the centre back.
+    origin = centres if comparison.domain.invariance == Invariance.NONE else 0.0
+    views = (
+        table._replace(columns=(origin + offsets).T),
+        table._replace(side="z mirrored", columns=(origin - offsets).T),
+    )
+    played = comparison.absorb(schema, views, comparison.planned(schema, views), final=True, stop_early=stop_early)
+    return InvarianceResult.of("symmetry", played, table.rows, bool(_alike_neighbours(played).any()))
 
 
 def independence_test(
@@ -78,58 +77,37 @@ def independence_test(
         shuffle: Read the rows in random order, keeping x with y. Without this, sorted rows raise false alarms.
         stop_early: Stop at the rejection.
     """
-    setup = _setup(test, alpha, seed, shuffle)
-    if setup.test.null == "means":
+    comparison = _start(test, alpha, seed, shuffle)
+    if comparison.test.null == "means":
         raise TypeError("a test of means cannot see dependence, which leaves every mean alone: use the default test")
-    (x_schema, x_table), (y_schema, y_table) = _typed(x, "x", setup), _typed(y, "y", setup)
-    schemas, tables = (x_schema, y_schema), (x_table, y_table)
-    if tables[0].rows != tables[1].rows:
-        raise ValueError(f"x and y need one row each per unit, but have {tables[0].rows:,} and {tables[1].rows:,} rows")
-    rows, _ = pair_rows((x_table, x_table), x_schema, setup.options, 0)
-    # Each side is encoded alone, before any pairing. In the pairs some rows appear more often than others,
+    halves = [comparison.aligned((as_sample(data, side),))[1][0] for data, side in ((x, "x"), (y, "y"))]
+    schema, tables = comparison.aligned((_side_by_side(*halves),))
+    split = len(halves[0].names)
+
+    # Rows are encoded before any pairing. In the pairs some rows appear more often than others,
     # so an encoding that counted labels there could tell the real rows from the recombined ones.
-    sides = [(Encoder.plan(s, ((t, t), (rows, rows))), t, s) for t, s in zip(tables, schemas, strict=True)]
-    for encoder, table, schema in sides:
-        encoder.check(table, schema, setup.domain._replace(bounds=None))
-    width = sum(encoder.width for encoder, _, _ in sides)
-    program = setup.program((width,), width)
-    pieces = zip(*(_encoded(*side, rows, setup.domain, program.dtype) for side in sides), strict=True)
-    pairs = (np.stack([np.hstack(stream) for stream in Chain().pairs(piece)]) for piece in pieces)
-    played, ordered = _play(program, pairs, setup, stop_early), list(map(_looks_ordered, tables, schemas))
+    def chain(block: Block, encoder: Encoder) -> Block:
+        streams = Chain().pairs(np.split(block.rows[0], [encoder.starts[split]], axis=1))
+        return Block.of_pairs(np.stack([np.hstack(stream) for stream in streams]))
+
+    if tables[0].rows == 1:
+        return InvarianceResult.of("independence", comparison, 1, False)
+    plan = ChainPlan(comparison.planned(schema, tables).units)
+    played = comparison.absorb(schema, tables, plan, final=True, stop_early=stop_early, pairing=chain)
+    ordered = [half.any() for half in np.split(_alike_neighbours(played), [split])]
     # Once shuffled, one side with i.i.d. rows is enough for the guarantee.
-    return InvarianceResult.of("independence", played, len(rows), (all if shuffle else any)(ordered))
+    return InvarianceResult.of("independence", played, tables[0].rows, (all if shuffle else any)(ordered))
 
 
-def _setup(test: BettingTest | None, alpha: float, seed: int, shuffle: bool) -> Comparison:
-    options, test = check_options(alpha, seed, shuffle, True, None, (), None), check_test(test)
-    return Comparison.start(test, options)
+def _start(test: BettingTest | None, alpha: float, seed: int, shuffle: bool) -> Comparison:
+    return Comparison.start(check_test(test), check_options(alpha, seed, shuffle, True, None, (), None))
 
 
-def _typed(data: Any, side: str, setup: Comparison) -> tuple[Schema, Table]:
-    table = as_sample(data, side)
-    schema, (table, _) = setup.aligned((table, table))
-    return schema, table
-
-
-def _play(program: Program, pieces: Iterable[np.ndarray], setup: Comparison, stop_early: bool) -> Comparison:
-    engine, paths, alpha = Engine.start(program, setup.options.seed), [], setup.options.alpha
-    for pairs in pieces:
-        engine, path, _ = engine.feed(pairs)
-        stop = stop_early and first_crossing(path, alpha)
-        paths.append(path[: stop or None])
-        if stop:
-            break
-    return setup._replace(history=setup.history.extended(np.concatenate(paths), alpha, None)) if paths else setup
-
-
-def _encoded(
-    encoder: Encoder, table: Table, schema: Schema, rows: np.ndarray, domain: Domain, dtype: type
-) -> Iterator[np.ndarray]:
-    """The rows in pieces that overlap by one, since a round of the chain looks at the next row too."""
-    for start in range(0, len(rows) - 1, _ROUNDS_AT_ONCE):
-        chosen = rows[start : start + _ROUNDS_AT_ONCE + 1]
-        encoder, encoded = encoder.encode((table, table), (chosen, chosen), schema, domain, dtype)
-        yield encoded[0]
+def _side_by_side(x: Table, y: Table) -> Table:
+    if x.rows != y.rows:
+        raise ValueError(f"x and y need one row each per unit, but have {x.rows:,} and {y.rows:,} rows")
+    names = [f"{table.side}[{name}]" for table in (x, y) for name in table.names]
+    return Table("x and y", x.rows, names, [*x.columns, *y.columns])
 
 
 def _centres(centre: Any, schema: Schema) -> np.ndarray:
@@ -145,24 +123,16 @@ def _centres(centre: Any, schema: Schema) -> np.ndarray:
     raise ValueError(f"centre must be a finite number, or one for each of the {len(schema.names)} columns: {centre!r}")
 
 
-def _mirrored(
-    table: Table, schema: Schema, centres: np.ndarray, rows: np.ndarray, domain: Domain, dtype: type
-) -> Iterator[np.ndarray]:
-    """Each row beside its mirror image, in pieces."""
+def _offsets(table: Table, schema: Schema, centres: np.ndarray) -> np.ndarray:
+    """Each row less the centre."""
     positions = range(len(centres))
-    high, low = read_numbers(table, positions, schema.kinds, rows)
-    offsets, scaling = (high - centres) + low, Scaling.unset(len(centres))
+    high, low = read_numbers(table, positions, schema.kinds, slice(None))
+    offsets = (high - centres) + low
     for position, size in enumerate(float_sizes(table, positions)):
         if centres[position] and table.columns[position].dtype.kind not in "biu":
             size = min(size, centres.itemsize if centres.dtype.kind == "f" else 8)
             _even_out(offsets[:, position], abs(float(centres[position])), float(np.finfo(f"f{size}").eps))
-    # A test that ignores the origin is spared the rounding of adding the centre back.
-    origin = centres if domain.invariance == Invariance.NONE else 0.0
-    for piece in np.split(offsets, range(_ROUNDS_AT_ONCE, len(rows), _ROUNDS_AT_ONCE)):
-        pairs = np.stack([origin + piece, origin - piece])
-        with np.errstate(all="ignore"):
-            scaling, encoded = scaling.encode(np.stack([pairs, np.zeros_like(pairs)]), domain.invariance, dtype)
-        yield encoded
+    return offsets
 
 
 def _even_out(offsets: np.ndarray, centre: float, precision: float) -> None:
@@ -178,5 +148,6 @@ def _even_out(offsets: np.ndarray, centre: float, precision: float) -> None:
     offsets[finite] = np.sign(offsets[finite]) * evened[which[:-1]]
 
 
-def _looks_ordered(table: Table, schema: Schema) -> bool:
-    return bool(neighbour_correlation(extend_opening(np.zeros((0, len(schema.names))), table, schema)).any())
+def _alike_neighbours(played: Comparison) -> np.ndarray:
+    assert played.pipeline
+    return neighbour_correlation(played.pipeline.opening[0]) != 0

@@ -1,6 +1,7 @@
 """The two-sample test for data that keeps arriving."""
 
 import os
+import threading
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -20,7 +21,7 @@ _STAMPS_KEPT = 256
 class Monitor:
     """A test to feed batch by batch. Look after every batch: the chance of ever a false alarm stays within `alpha`.
 
-    Its memory is constant however long it runs, and the first batch fixes the columns.
+    Its memory is constant, the first batch fixes the columns, and threads that share it take turns.
 
     Args:
         test: Any betting test; `auto()` by default.
@@ -48,6 +49,7 @@ class Monitor:
     ) -> None:
         options = check_options(alpha, seed, shuffle, paired, columns, ignore, types)
         self._comparison = Comparison.start(check_test(test), options)
+        self._turn = threading.Lock()
 
     @property
     def result(self) -> Result:
@@ -57,14 +59,15 @@ class Monitor:
     def update(self, x: Any, y: Any) -> Result:
         """Bet on one more batch, and return the result for everything so far. If it raises, nothing changes.
 
-        Rows are paired within the batch, and the larger side's surplus is counted as unused. A number, or a dict
+        Rounds are made within the batch, and any rows left over are counted as unused. A number, or a dict
         of values, is one row. A batch that starts as a recent one did has the rows given before left out.
         """
         tables = as_table([] if x is None else x, "x"), as_table([] if y is None else y, "y")
-        if tables[0].rows or tables[1].rows:
-            _require_both(tables)
-            self._comparison = self._advanced(tables)
-        return self.result
+        with self._turn:
+            if tables[0].rows or tables[1].rows:
+                _require_both(tables)
+                self._comparison = self._advanced(tables)
+            return self.result
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a checkpoint. If this is interrupted, the previous one at `path` is left whole."""
@@ -78,12 +81,20 @@ class Monitor:
             path: The checkpoint.
             test: Needed only if the saved test holds your own function, class or network. A different test is refused.
         """
-        monitor = cls.__new__(cls)
+        monitor = cls()
         monitor._comparison = checkpoint.load(path, None if test is None else check_test(test))
         return monitor
 
+    def __copy__(self) -> "Monitor":
+        twin = Monitor()
+        twin._comparison = self._comparison
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Monitor":
+        return self.__copy__()  # the comparison is immutable, and a lock cannot be copied
+
     def __repr__(self) -> str:
-        return f"<Monitor: {self.result.pairs:,} pairs, {'rejected' if self.result.rejected else 'not rejected'}>"
+        return f"<Monitor: {self.result.rounds:,} rounds, {'rejected' if self.result.rejected else 'not rejected'}>"
 
     def _advanced(self, tables: Pair) -> Comparison:
         comparison = self._comparison
@@ -96,7 +107,8 @@ class Monitor:
         if old_x == x.rows:
             return comparison
         known = comparison.stamps | {key: table.rows for table in (x, y) if (key := stamps[table.side])}
-        comparison = comparison.absorb(schema, (x.after(old_x), y.after(old_y)))
+        fresh = x.after(old_x), y.after(old_y)
+        comparison = comparison.absorb(schema, fresh, comparison.planned(schema, fresh))
         return comparison._replace(
             stamps=known if len(known) <= _STAMPS_KEPT else dict([*known.items()][-_STAMPS_KEPT:])
         )

@@ -1,5 +1,6 @@
 """The two-sample test for data in hand."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,7 +34,7 @@ def two_sample_test(
 
     Args:
         x: The first sample: a pandas object, an array, a list or a dict of columns, with rows on the leading axis.
-        y: The second. Named columns are matched by name, others by position. The larger sample's surplus is unused.
+        y: The second. Named columns are matched by name, others by position. The sizes may differ.
         alpha: The largest acceptable chance of a false alarm.
         test: Any betting test; `auto()` by default.
         seed: For the shuffling and the test's own randomness. Choose it before seeing a result.
@@ -52,10 +53,11 @@ def two_sample_test(
     options = check_options(alpha, seed, shuffle, paired, columns, ignore, types)
     comparison = Comparison.start(check_test(test), options)
     schema, tables = comparison.aligned((as_sample(x, "x"), as_sample(y, "y")))
+    plan = comparison.planned(schema, tables)
+    absorb = functools.partial(comparison.absorb, schema, tables, plan, final=True, stop_early=stop_early)
     if not progress:
-        return Result(comparison.absorb(schema, tables, final=True, stop_early=stop_early))
+        return Result(absorb())
     from tqdm import tqdm
 
-    pairs = min(table.rows for table in tables)
-    with tqdm(total=pairs, unit=" pairs", unit_scale=True, delay=_PROGRESS_DELAY, leave=False) as bar:
-        return Result(comparison.absorb(schema, tables, final=True, stop_early=stop_early, on_pairs=bar.update))
+    with tqdm(total=plan.count, unit=" rounds", unit_scale=True, delay=_PROGRESS_DELAY, leave=False) as bar:
+        return Result(absorb(on_rounds=bar.update))

@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from betjax.betting.mixture import Mixture
 from betjax.core.component import Component, PyTree
 from betjax.core.numerics import safe_divide
 
@@ -36,7 +36,10 @@ class _NewtonState(NamedTuple):
 
 
 class ONS(Bettor):
-    """The online Newton step, the paper's bettor. Its bets lie in [-1/2, 1/2]."""
+    """The online Newton step, the paper's bettor. Its bets lie in [-1/2, 1/2] (Cutkosky and Orabona, 2018).
+
+    With `z = v / (1 + bet * v)`, each payoff v moves the bet by `2 / (2 - log 3) * z / (1 + sum of z²)`.
+    """
 
     def init(self, dtype: jnp.dtype) -> _NewtonState:
         return _NewtonState(jnp.zeros((), dtype), jnp.ones((), dtype))
@@ -57,6 +60,8 @@ class _Moments(NamedTuple):
 
 class AGRAPA(Bettor):
     """The second-order approximation of the growth-optimal bet: past payoffs' sum over their sum of squares.
+
+    From Waudby-Smith and Ramdas (2024).
 
     Attributes:
         prior_variance: Added to the sum of squares, which damps the first bets.
@@ -97,18 +102,17 @@ class UniversalPortfolio(Bettor):
     def validate(self) -> None:
         self.require_count("size")
 
-    def init(self, dtype: jnp.dtype) -> Array:
-        return jnp.zeros(self.size, dtype)
+    def init(self, dtype: jnp.dtype) -> Mixture:
+        return Mixture.even(self.size, dtype)
 
-    def bet(self, state: Array) -> Array:
-        return jnp.sum(jax.nn.softmax(state) * self._grid(state.dtype))
+    def bet(self, state: Mixture) -> Array:
+        return state.mean(self._grid(state))
 
-    def learn(self, state: Array, payoff: Array) -> Array:
-        log_wealths = state + jnp.log1p(self._grid(state.dtype) * payoff)
-        return log_wealths - log_wealths.max()
+    def learn(self, state: Mixture, payoff: Array) -> Mixture:
+        return state.grown(self._grid(state) * payoff)
 
-    def _grid(self, dtype: jnp.dtype) -> Array:
-        return jnp.asarray(np.cos((np.arange(self.size) + 0.5) * np.pi / self.size), dtype)
+    def _grid(self, state: Mixture) -> np.ndarray:
+        return np.cos((np.arange(self.size) + 0.5) * np.pi / self.size).astype(state.log_wealths.dtype)
 
 
 class Constant(Bettor):

@@ -38,8 +38,19 @@ def write(path: str | os.PathLike[str], manifest: dict[str, Any], arrays: Arrays
         with contextlib.suppress(FileNotFoundError):
             shutil.copymode(target, temporary)
         os.replace(temporary, target)
+        _sync(target.parent)
     finally:
         Path(temporary).unlink(missing_ok=True)
+
+
+def _sync(folder: Path) -> None:
+    """Until its folder is flushed too, a rename can be lost in a power cut. Some systems cannot flush one."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _fill(file: Any, manifest: dict[str, Any], arrays: Arrays) -> None:
@@ -55,7 +66,9 @@ def read(path: str | os.PathLike[str]) -> tuple[Any, Arrays]:
     with open(path, "rb") as file:
         try:
             with np.load(file, allow_pickle=False) as archive:
-                if archive.zip.testzip():
+                # Nothing is ever written compressed, so a file that expands would only be a way to exhaust memory.
+                expanded = sum(member.file_size for member in archive.zip.infolist())
+                if expanded > os.fstat(file.fileno()).st_size or archive.zip.testzip():
                     raise zipfile.BadZipFile
                 return json.loads(archive[_MANIFEST]), {name: archive[name] for name in archive if name != _MANIFEST}
         except Exception as error:  # a damaged zip file fails in a dozen ways

@@ -7,25 +7,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from betjax.checkpoints import archive
-from betjax.checkpoints.codec import Codec, NeedsTest
-from betjax.comparison.attribution import Deputy
-from betjax.comparison.comparison import Comparison, Reading
+from betjax.checkpoints import archive, format_1
+from betjax.checkpoints.codec import Codec, NeedsTest, describes
+from betjax.comparison.attribution import Attribution
+from betjax.comparison.comparison import Comparison, Pipeline
 from betjax.comparison.engine import Engine, Program
-from betjax.comparison.history import History
 from betjax.core.protocol import BettingTest
-from betjax.encoding.categories import Category
-from betjax.encoding.encoder import Encoder
-from betjax.encoding.moments import Moments
-from betjax.encoding.numeric import Scaling
-from betjax.tables.options import Options
-from betjax.tables.schema import Schema
+from betjax.encoding.block import Block
 
 FORMAT = "betjax checkpoint"
-VERSION = 1
+VERSION = 2
 
-_RECORDS = (Options, History, Schema, Encoder, Scaling, Moments, Category)
-_PROGRESS = ("options", "history", "rows", "repeated", "batches", "saturated", "stamps")
+_PROGRESS = ("options", "history", "rows", "used", "repeated", "batches", "saturated", "stamps")
 _TABLE = ("schema", "encoder", "opening")
 _PROBE_PAIRS = 128
 
@@ -34,17 +27,17 @@ Path = str | os.PathLike[str]
 
 def save(comparison: Comparison, path: Path) -> None:
     """Write everything needed to go on."""
-    codec, reading = Codec({}, _RECORDS), comparison.reading
+    codec, pipeline = Codec({}), comparison.pipeline
     manifest = {"format": FORMAT, "version": VERSION, "test": codec.encode(comparison.test)}
-    if codec.met_foreign and reading:
-        manifest["probe"] = codec.encode(_probe(reading.engine.program))
+    if codec.met_own and pipeline:
+        manifest["probe"] = codec.encode(_probe(pipeline.engine.program))
     manifest |= {name: codec.encode(getattr(comparison, name)) for name in _PROGRESS}
-    if reading:
-        manifest |= {name: codec.encode(getattr(reading, name)) for name in _TABLE}
-        manifest["engine"] = _encode_engine(reading.engine, codec)
-    if reading and reading.deputy:
-        engine = reading.deputy.caught_up()
-        manifest["deputy"] = _encode_engine(engine, codec) | {"test": codec.encode(engine.program.test)}
+    if pipeline:
+        manifest |= {name: codec.encode(getattr(pipeline, name)) for name in _TABLE}
+        manifest["engine"] = _encode_engine(pipeline.engine, codec)
+    if pipeline and pipeline.attribution:
+        engine = pipeline.attribution.caught_up()
+        manifest["attribution"] = _encode_engine(engine, codec) | {"test": codec.encode(engine.program.test)}
     archive.write(path, manifest, codec.arrays)
 
 
@@ -53,16 +46,14 @@ def load(path: Path, test: BettingTest | None) -> Comparison:
     manifest, arrays = archive.read(path)
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise archive.damaged(path)
-    if (version := manifest.get("version")) != VERSION:
+    if (version := manifest.get("version")) not in (1, VERSION):
         raise ValueError(
-            f"{path} has format version {version}, and this betjax reads version {VERSION}: upgrade betjax"
+            f"{path} has format version {version}, and this betjax reads up to version {VERSION}: upgrade betjax"
         )
     try:
-        return _restore(manifest, Codec(arrays, _RECORDS), test)
-    except NeedsTest as foreign:
-        raise ValueError(
-            f"the test in {path} holds your own {foreign}: pass it again, as load(path, test=...)"
-        ) from None
+        return _restore(format_1.migrate(manifest, arrays) if version == 1 else manifest, Codec(arrays), test)
+    except NeedsTest as own:
+        raise ValueError(f"the test in {path} holds your own {own}: pass it again, as load(path, test=...)") from None
     except _Mismatch as mismatch:
         raise ValueError(f"the test given differs from the one saved in {path}: {mismatch}") from None
     except (KeyError, TypeError) as error:
@@ -73,45 +64,48 @@ class _Mismatch(Exception):
     """The test given is not the one that was saved."""
 
 
-def _restore(manifest: dict[str, Any], codec: Codec, test: BettingTest | None) -> Comparison:
-    if test is None:
-        test = codec.decode(manifest["test"])
-    elif codec.encode(test) != manifest["test"]:
-        raise _Mismatch("their parts or settings are not the same")
+def _restore(manifest: dict[str, Any], codec: Codec, given: BettingTest | None) -> Comparison:
+    test = codec.decode(manifest["test"]) if given is None else _as_saved(given, manifest["test"], codec)
     progress = {name: codec.decode(manifest[name]) for name in _PROGRESS}
-    comparison = Comparison.start(test, progress["options"])._replace(**progress)
+    comparison = Comparison.start(test, progress["options"])._replace(test=test, **progress)
     if "engine" not in manifest:
         return comparison
-    engine, deputy = _decode_engine(manifest["engine"], codec, test), None
+    engine, attribution = _decode_engine(manifest["engine"], codec, test), None
     if "probe" in manifest and not np.allclose(
         _probe(engine.program), codec.decode(manifest["probe"]), rtol=1e-3, atol=1e-4, equal_nan=True
     ):
         raise _Mismatch("they bet differently on the same data")
-    if saved := manifest.get("deputy"):
-        deputy = Deputy(
-            engine.program, comparison.options.seed, _decode_engine(saved, codec, codec.decode(saved["test"]))
-        )
-    schema, encoder, opening = (codec.decode(manifest[name]) for name in _TABLE)
-    return comparison._replace(reading=Reading(schema, encoder, opening, engine, deputy))
+    if saved := manifest.get("attribution"):
+        columnwise = _decode_engine(saved, codec, codec.decode(saved["test"]))
+        attribution = Attribution(engine.program, comparison.options.seed, columnwise)
+    table = {name: codec.decode(manifest[name]) for name in _TABLE}
+    return comparison._replace(pipeline=Pipeline(**table, engine=engine, attribution=attribution))
+
+
+def _as_saved(given: BettingTest, saved: Any, codec: Codec) -> BettingTest:
+    for test in (given, given.one_sided()):
+        if describes(saved, codec.encode(test)):
+            return test
+    raise _Mismatch("their parts or settings are not the same")
 
 
 def _encode_engine(engine: Engine, codec: Codec) -> dict[str, Any]:
-    leaves = jax.tree.leaves_with_path(engine.state)
-    state = {jax.tree_util.keystr(path): codec.encode(leaf) for path, leaf in leaves}
-    return {"shape": codec.encode(engine.program.shape), "pending": codec.encode(engine.pending), "state": state}
+    state = tuple(leaf for leaf in jax.tree.leaves(engine.state) if leaf.size)
+    saved = {"shape": engine.program.shape, "pending": engine.pending, "level": engine.level, "state": state}
+    return {name: codec.encode(value) for name, value in saved.items()}
 
 
 def _decode_engine(saved: dict[str, Any], codec: Codec, test: BettingTest) -> Engine:
-    pending = codec.decode(saved["pending"])
-    program = Program(test, codec.decode(saved["shape"]), pending.shape[2], pending.dtype == np.float64)
-    leaves, structure = jax.tree.flatten_with_path(program.outline())
-    outline = {jax.tree_util.keystr(path): leaf for path, leaf in leaves}
-    found = {path: codec.decode(node) for path, node in saved["state"].items()}
-    if {path: leaf.shape for path, leaf in found.items()} != {path: leaf.shape for path, leaf in outline.items()}:
+    shape, pending, level, arrays = (codec.decode(saved[name]) for name in ("shape", "pending", "level", "state"))
+    program = Program(test, shape, pending.rows.shape[2], pending.rows.dtype == np.float64)
+    outline, found = program.outline(), iter(arrays)
+    if [array.shape for array in arrays] != [leaf.shape for leaf in jax.tree.leaves(outline) if leaf.size]:
         raise _Mismatch("their states have different shapes")
     with jax.enable_x64(program.precise):
-        state = jax.tree.unflatten(structure, [_as_leaf(found[path], leaf.dtype) for path, leaf in outline.items()])
-    return Engine(program, state, pending, program.play(state, pending)[0] if pending.size else state)
+        state = jax.tree.map(
+            lambda leaf: _as_leaf(next(found) if leaf.size else np.zeros(leaf.shape), leaf.dtype), outline
+        )
+    return Engine(program, state, pending, program.play(state, pending)[0] if pending.rounds else state, level)
 
 
 def _as_leaf(saved: Any, dtype: Any) -> jax.Array:
@@ -126,8 +120,4 @@ def _probe(program: Program) -> np.ndarray:
     data = waves * np.where(np.arange(pairs) % 8 == 7, 4.0 ** (np.arange(pairs) % 7), 1)[:, None]
     if bounds := program.test.domain.bounds:
         data = data.clip(np.ravel(bounds[0]), np.ravel(bounds[1]))
-    state, paths = program.start(0), []
-    for start in range(0, pairs, program.chunk):
-        state, report = program.play(state, data[:, start : start + program.chunk])
-        paths.append(report[0])
-    return np.concatenate(paths)
+    return program.play(program.start(0), Block.of_pairs(data.astype(program.dtype)))[1][0]

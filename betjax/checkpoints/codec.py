@@ -1,11 +1,10 @@
-"""Tests and records as JSON and back. Only what is on a fixed list is ever built; the rest is fingerprinted."""
+"""Tests and records as JSON and back. Only what the vocabulary lists is ever built; the rest is fingerprinted."""
 
 import copy
 import dataclasses
 import functools
 import inspect
 import math
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,16 +13,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from betjax.checkpoints.archive import Arrays, add_array
+from betjax.checkpoints.vocabulary import PARTS, RECORDS, all_functions
 from betjax.core.component import Component
 
-_OWN_LAYERS = (
-    "betjax.witnesses.",
-    "betjax.experts.",
-    "betjax.learning.",
-    "betjax.betting.",
-    "betjax.games.",
-    "betjax.competitors.",
-)
+_CLASSES = {word: (cls, keys.split()) for word, (cls, keys) in (PARTS | RECORDS).items()}
+_WORDS = {cls: word for word, (cls, _) in _CLASSES.items()}
 
 
 class NeedsTest(Exception):
@@ -31,13 +25,12 @@ class NeedsTest(Exception):
 
 
 class Codec:
-    """Encodes plain values, arrays, betjax's components and functions, and the `records` given."""
+    """Encodes plain values, arrays, and what the vocabulary has a word for."""
 
-    def __init__(self, arrays: Arrays, records: tuple[type, ...]) -> None:
+    def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
-        self.met_foreign = False
-        self._known = dict(_library()) | {record.__name__: record for record in records}
-        self._names = {id(value): name for name, value in self._known.items()}
+        self.met_own = False
+        self._functions = {id(function): name for name, function in all_functions().items()}
 
     def encode(self, value: Any) -> Any:
         """`value` in JSON's types. Its arrays go into `arrays`."""
@@ -55,18 +48,22 @@ class Codec:
             return {"list": self.encode(tuple(value))}
         if type(value) is dict:
             return {"dict": self.encode(tuple(value.items()))}
-        if id(value) in self._names:
-            return {"function": self._names[id(value)]}
-        if id(type(value)) in self._names:
-            return {"class": self._names[id(type(value))], "fields": self._encode_fields(value)}
-        self.met_foreign = True
-        return {"foreign": getattr(value, "__name__", type(value).__name__), "holds": self._fingerprint(value)}
+        if id(value) in self._functions:
+            return {"function": self._functions[id(value)]}
+        if word := _WORDS.get(type(value)):
+            return {"is": word, **dict(zip(_CLASSES[word][1], self._encode_fields(value).values(), strict=True))}
+        self.met_own = True
+        return {"own": getattr(value, "__name__", type(value).__name__), "holds": self._fingerprint(value)}
 
     def decode(self, node: Any) -> Any:
         """The inverse of `encode`."""
         match node:
             case list():
                 return tuple(map(self.decode, node))
+            case {"is": word}:
+                # Every key must be there: a default might have changed since the file was written.
+                cls, keys = _CLASSES[word]
+                return cls(*(self.decode(node[key]) for key in keys))
             case {"float": text}:
                 return float(text)
             case {"array": name}:
@@ -78,18 +75,10 @@ class Codec:
             case {"dict": items}:
                 return dict(self.decode(items))
             case {"function": name}:
-                return self._known[name]
-            case {"class": name, "fields": fields}:
-                return self._build(self._known[name], fields)
-            case {"foreign": name}:
+                return all_functions()[name]
+            case {"own": name}:
                 raise NeedsTest(name)
         return node
-
-    def _build(self, cls: Any, fields: dict[str, Any]) -> Any:
-        # Every field must be stated: a default might have changed since the file was written.
-        if set(fields) != set(_field_names(cls)):
-            raise KeyError(f"the fields of {cls.__name__}")
-        return cls(**{name: self.decode(node) for name, node in fields.items()})
 
     def _encode_array(self, array: Any) -> dict[str, str]:
         if jnp.issubdtype(array.dtype, jax.dtypes.prng_key):
@@ -133,20 +122,10 @@ def _field_names(cls: Any) -> tuple[str, ...]:
     return cls._fields if issubclass(cls, tuple) else tuple(field.name for field in dataclasses.fields(cls))
 
 
-def _library() -> Iterator[tuple[str, Any]]:
-    """All that a file may name. Names do not depend on folders, so that modules can be moved."""
-    import optax
-
-    for prefix, module in (("optax", optax), ("jax.nn", jax.nn), ("jax.numpy", jnp)):
-        names = ("tanh", "arctan", "arcsinh", "sign", "sin") if module is jnp else dir(module)
-        members = ((name, vars(module).get(name)) for name in names if not name.startswith("_"))
-        yield from ((f"{prefix}.{name}", member) for name, member in members if callable(member))
-    for path, module in list(sys.modules.items()):
-        for name, member in vars(module).items() if path.startswith(_OWN_LAYERS) else ():
-            if getattr(member, "__module__", None) != path:
-                continue
-            if inspect.isclass(member) and issubclass(member, Component) and member is not Component:
-                family = member.__mro__[member.__mro__.index(Component) - 1]
-                yield f"{family.__name__}.{name}", member
-            elif inspect.isfunction(member) or (inspect.isclass(member) and issubclass(member, tuple)):
-                yield f"{path.rpartition('.')[2]}.{name}", member
+def describes(saved: Any, given: Any) -> bool:
+    """Whether an encoded test is the one saved. A user's subclass may since have inherited further fields."""
+    if isinstance(saved, dict) and isinstance(given, dict):
+        return all(key in given and describes(value, given[key]) for key, value in saved.items())
+    if isinstance(saved, list) and isinstance(given, list):
+        return len(saved) == len(given) and all(map(describes, saved, given))
+    return bool(saved == given)

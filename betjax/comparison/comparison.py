@@ -6,26 +6,31 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from betjax.comparison.attribution import Deputy
+from betjax.comparison.attribution import Attribution
 from betjax.comparison.engine import Engine, Program
-from betjax.comparison.history import History, first_crossing
 from betjax.core.domain import Domain, Invariance
 from betjax.core.evidence import Evidence
 from betjax.core.protocol import BettingTest
+from betjax.core.rounds import LARGEST_RATIO
+from betjax.encoding.block import Block
 from betjax.encoding.encoder import Encoder
 from betjax.games.invariance import require_paired
-from betjax.recipes.auto import auto
-from betjax.sampling.pairing import pair_rows
-from betjax.sampling.row_order import extend_opening
+from betjax.sampling.rounds import Plan
+from betjax.sampling.row_order import extend_opening, sorting_salt
+from betjax.stopping.history import History, first_crossing
 from betjax.tables.options import Options
-from betjax.tables.schema import Pair, Schema
-from betjax.tables.tables import Shape
+from betjax.tables.schema import Schema
+from betjax.tables.tables import Table
 
 HISTORY_LIMIT = 8192
 """A stream's wealth history is thinned to this many points."""
 
+Tables = tuple[Table, ...]
+Pairing = Callable[[Block, Encoder], Block]
+"""Makes the rounds of an invariance test from the encoded rows of one table."""
 
-class Reading(NamedTuple):
+
+class Pipeline(NamedTuple):
     """The part of a comparison that exists once the columns are known."""
 
     schema: Schema
@@ -33,11 +38,11 @@ class Reading(NamedTuple):
     opening: tuple[np.ndarray, ...]
     """Each sample's first rows in the order given."""
     engine: Engine
-    deputy: Deputy | None
+    attribution: Attribution | None
 
     def evidence(self) -> Evidence:
         """The evidence about each channel so far."""
-        engine = self.deputy.caught_up() if self.deputy else self.engine
+        engine = self.attribution.caught_up() if self.attribution else self.engine
         evidence = engine.program.evidence(engine.latest)
         assert evidence is not None
         return evidence
@@ -54,11 +59,13 @@ class Comparison(NamedTuple):
     history: History = History(np.zeros(0, np.float32))
     rows: tuple[int, int] = (0, 0)
     """How many were offered on each side."""
+    used: tuple[int, int] = (0, 0)
+    """How many of those were bet on."""
     repeated: int = 0
     """How many more were left out because they had been given before."""
     batches: int = 0
     saturated: bool = False
-    reading: Reading | None = None
+    pipeline: Pipeline | None = None
 
     @classmethod
     def start(cls, test: BettingTest, options: Options) -> "Comparison":
@@ -68,64 +75,86 @@ class Comparison(NamedTuple):
         with jax.enable_x64(True):
             return cls(test, jax.tree.map(_on_host, test.domain), options, {})
 
-    def aligned(self, tables: Pair) -> tuple[Schema, Pair]:
+    @property
+    def largest_ratio(self) -> int:
+        """The most units of the larger sample that a round can hold."""
+        return LARGEST_RATIO if self.test.takes_rounds else 1
+
+    def aligned(self, tables: Tables) -> tuple[Schema, Tables]:
         """The schema in the light of a batch, and the batch's columns in its order."""
-        schema = self.reading.schema if self.reading else Schema.of(tables, self.options, _is_default(self.test))
-        tables = schema.align(tables[0], self.options), schema.align(tables[1], self.options)
-        return schema.typed(tables, self.options), tables
+        if self.pipeline:
+            schema = self.pipeline.schema
+        else:
+            schema = Schema.of((tables[0], tables[-1]), self.options, self.domain.anonymous_columns)
+        tables = tuple(schema.align(table, self.options) for table in tables)
+        return schema.typed((tables[0], tables[-1]), self.options), tables
+
+    def planned(self, schema: Schema, tables: Tables) -> Plan:
+        """An aligned batch's rounds, drawn from the seed, the batch's number and any sorted column."""
+        options, sizes = self.options, tuple(table.rows for table in tables)
+        salt = sum(sorting_salt(table, schema) for table in tables) if options.shuffle else 0
+        return Plan.drawn(sizes, self.largest_ratio, options.shuffle, options.paired, salt, self.batches, options.seed)
 
     def absorb(
         self,
         schema: Schema,
-        tables: Pair,
+        tables: Tables,
+        plan: Plan,
         *,
         final: bool = False,
         stop_early: bool = False,
-        on_pairs: Callable[[int], object] = int,
+        pairing: Pairing | None = None,
+        on_rounds: Callable[[int], object] = int,
     ) -> "Comparison":
-        """Bet on an aligned batch. If it is `final`, the only one, the encoding is made to fit it."""
-        rows = pair_rows(tables, schema, self.options, self.batches)
-        reading = self._ready(schema, tables, rows if final else None)
-        paths = []
-        for piece in reading.encoder.slices(len(rows[0])):
-            before, chosen = reading, (rows[0][piece], rows[1][piece])
-            reading, path, saturated = self._read(before, tables, chosen, final)
-            if stop := stop_early and first_crossing(path, self.options.alpha):
-                # Read again up to the stop, so that the report rests on the same pairs as the verdict.
-                reading, _, saturated = self._read(before, tables, (chosen[0][:stop], chosen[1][:stop]), final)
-            paths.append(path[: stop or None].copy())
-            on_pairs(len(path))
+        """Bet on the rounds of an aligned batch. If it is `final`, the only one, the encoding is made to fit it."""
+
+        def read(before: Comparison, piece: slice) -> tuple[Comparison, np.ndarray]:
+            assert before.pipeline
+            _, encoder, opening, engine, attribution = before.pipeline
+            encoder, block = encoder.encode(tables, plan.deal(piece), schema, self.domain, engine.program.dtype)
+            block = pairing(block, encoder) if pairing else block
+            engine, growth, saturated = engine.feed(block)
+            pipeline = Pipeline(schema, encoder, opening, engine, attribution and attribution.told(block, final))
+            used = before.used[0] + int((block.sides > 0).sum()), before.used[1] + int((block.sides < 0).sum())
+            return before._replace(pipeline=pipeline, used=used, saturated=saturated), growth
+
+        pipeline = self._ready(schema, tables, plan.units if final else None)
+        after, paths, last = self._replace(pipeline=pipeline), [], self.history.last
+        for piece in pipeline.encoder.slices(plan.count, plan.size):
+            before, (after, growth) = after, read(after, piece)
+            if stop := stop_early and first_crossing(last + growth, self.options.alpha):
+                # Read again up to the stop, so that the report rests on the same rounds as the verdict.
+                after, _ = read(before, slice(piece.start, piece.start + stop))
+            paths.append((last + growth[: stop or None]).astype(pipeline.engine.program.dtype))
+            last += growth[-1]
+            on_rounds(len(growth))
             if stop:
                 break
         history = self.history.extended(np.concatenate(paths), self.options.alpha, None if final else HISTORY_LIMIT)
-        offered = self.rows[0] + tables[0].rows, self.rows[1] + tables[1].rows
-        return self._replace(
-            history=history, rows=offered, batches=self.batches + 1, saturated=saturated, reading=reading
-        )
+        offered = self.rows[0] + tables[0].rows, self.rows[1] + tables[-1].rows
+        return after._replace(history=history, rows=offered, batches=self.batches + 1)
 
-    def program(self, shape: Shape, width: int) -> Program:
-        """The test for these observations, in float64 unless they can be moved to where float32 will do."""
-        return Program(self.test, shape, width, self.domain.invariance == Invariance.NONE or jax.enable_x64.value)
-
-    def _ready(self, schema: Schema, tables: Pair, all_rows: tuple[np.ndarray, np.ndarray] | None) -> Reading:
-        if self.reading:
-            encoder = self.reading.encoder.following(schema, self.history.pairs)
+    def _ready(self, schema: Schema, tables: Tables, all_units: tuple[np.ndarray, ...] | None) -> Pipeline:
+        if self.pipeline:
+            encoder = self.pipeline.encoder.following(schema, self.used)
         else:
-            encoder = Encoder.plan(schema, all_rows and (tables, all_rows))
+            encoder = Encoder.plan(schema, tables, all_units)
         if encoder.categories and (self.domain.bounds is not None or self.test.null == "means"):
             name = schema.names[min(encoder.categories)]
             raise TypeError(f"column {name!r} holds categories, but this test needs bounded numbers: ignore the column")
         for table in tables:
             encoder.check(table, schema, self.domain)
-        reading = self.reading or self._first_reading(schema, encoder)
+        pipeline = self.pipeline or self._first_pipeline(schema, encoder, len(tables))
         opening = tuple(
-            extend_opening(kept, table, schema) for kept, table in zip(reading.opening, tables, strict=True)
+            extend_opening(kept, table, schema) for kept, table in zip(pipeline.opening, tables, strict=True)
         )
-        return reading._replace(schema=schema, encoder=encoder, opening=opening)
+        return pipeline._replace(schema=schema, encoder=encoder, opening=opening)
 
-    def _first_reading(self, schema: Schema, encoder: Encoder) -> Reading:
+    def _first_pipeline(self, schema: Schema, encoder: Encoder, samples: int) -> Pipeline:
         shape = (encoder.width,) if encoder.categories else schema.observation
-        program = self.program(shape, encoder.width)
+        # In float64, unless the observations can be moved to where float32 will do.
+        precise = self.domain.invariance == Invariance.NONE or jax.enable_x64.value
+        program = Program(self.test, shape, encoder.width, precise)
         try:
             engine = Engine.start(program, self.options.seed)
         except ValueError as error:
@@ -133,21 +162,8 @@ class Comparison(NamedTuple):
                 name = schema.names[min(encoder.categories)]
                 raise ValueError(f"{error} (column {name!r} holds categories, which take several columns)") from error
             raise
-        deputy = None if program.keeps_evidence(engine.state) else Deputy(program, self.options.seed)
-        return Reading(schema, encoder, (np.zeros((0, len(schema.names))),) * 2, engine, deputy)
-
-    def _read(
-        self, reading: Reading, tables: Pair, rows: tuple[np.ndarray, np.ndarray], final: bool
-    ) -> tuple[Reading, np.ndarray, bool]:
-        encoder, pairs = reading.encoder.encode(tables, rows, reading.schema, self.domain, reading.engine.program.dtype)
-        engine, path, saturated = reading.engine.feed(pairs)
-        deputy = reading.deputy and reading.deputy.told(pairs, final)
-        return Reading(reading.schema, encoder, reading.opening, engine, deputy), path, saturated
-
-
-def _is_default(test: BettingTest) -> bool:
-    """Any other test may give a meaning to a column's position, such as a bound or a trained weight."""
-    return len({jax.tree.structure(test), jax.tree.structure(auto())}) == 1
+        attribution = None if program.keeps_evidence(engine.state) else Attribution(program, self.options.seed)
+        return Pipeline(schema, encoder, (np.zeros((0, len(schema.names))),) * samples, engine, attribution)
 
 
 def _on_host(value: object) -> object:

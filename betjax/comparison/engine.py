@@ -1,4 +1,4 @@
-"""Feeding a test any number of pairs through one compiled function."""
+"""Feeding a test any number of rounds through a few compiled functions."""
 
 import functools
 import math
@@ -11,16 +11,19 @@ from jax import Array
 
 from betjax.core.component import PyTree
 from betjax.core.evidence import Evidence
-from betjax.core.protocol import BettingTest, Fault, advance
+from betjax.core.protocol import BettingTest, Fault, play
+from betjax.core.rounds import LARGEST_RATIO, Rounds
+from betjax.encoding.block import Block
 from betjax.tables.tables import Shape
 
 # A call allocates its working memory anew, so it should read several blocks; an update pays for a whole chunk.
-_CHUNK_PAIRS, _CHUNK_CELLS = 512, 1 << 20
+_CHUNK_ROUNDS, _CHUNK_CELLS = 512, 1 << 21
+_SIZES = (2, 3, 5, 11, 17, LARGEST_RATIO + 1)  # each is compiled when first needed
 
 _FAULTS = {
     Fault.BAD_VALUE: "a value is missing, infinite or out of bounds, and this test cannot take that",
     Fault.NOT_FINITE: "its witness, payoff or bettor gave NaN or overflowed. Rescale the data, or use the default test",
-    Fault.TOO_LONG: "a stream can hold at most 2**31 - 1 pairs",
+    Fault.TOO_LONG: "a stream can hold at most 2**31 - 1 rounds",
 }
 
 
@@ -31,29 +34,29 @@ class Program:
         self.test, self.shape, self.width, self.precise = test, shape, width, precise
         self.dtype = np.float64 if precise else np.float32
         self.block = test.block_size
-        self.chunk = self.block * max(min(_CHUNK_PAIRS, _CHUNK_CELLS // width) // self.block, 1)
         # Flattened and moved to the device once: doing so at each call would cost more than a block.
         leaves, self._structure = jax.tree.flatten(test)
         with jax.enable_x64(precise):
             self._leaves = jax.device_put(leaves)
 
     def start(self, seed: int) -> PyTree:
-        """The test's state before any pair."""
+        """The test's state before any round."""
         return self._call(_start, np.uint32(seed % 2**32), np.zeros((1, self.width), self.dtype))
 
     def outline(self) -> PyTree:
         """The shapes and dtypes of a state, found without compiling."""
         return self._call(_start.eval_shape, np.uint32(0), np.zeros((1, self.width), self.dtype))
 
-    def play(self, state: PyTree, pairs: np.ndarray) -> tuple[PyTree, np.ndarray]:
-        """Read at most a chunk. Gives the log-wealth, saturation and fault at each pair, as rows of one array."""
-        count = pairs.shape[1]
-        blocks = -(-count // self.block)
-        chunk = np.zeros((2, self.chunk, self.width), self.dtype)
-        chunk[:, :count] = pairs
-        chunk[:, count : blocks * self.block] = pairs[0, -1]  # a pair of equal rows adds no evidence
-        state, reports = self._call(_play, state, chunk, np.int32(blocks))
-        return state, np.asarray(reports)[:, :count]
+    def play(self, state: PyTree, block: Block) -> tuple[PyTree, np.ndarray]:
+        """Read rounds from the start of a block. Gives each one's log-wealth, saturation and fault, as three rows."""
+        size = next(size for size in _SIZES if size >= len(block.rows))
+        room = self.block * max(min(_CHUNK_ROUNDS, _CHUNK_CELLS // (size * self.width)) // self.block, 1)
+        reports = []
+        for start in range(0, block.rounds, room):
+            chunk = block.cut(start, start + room)
+            state, report = self._call(_play, state, chunk.padded(size, room), np.int32(-(-chunk.rounds // self.block)))
+            reports.append(np.asarray(report)[:, : chunk.rounds])
+        return state, np.concatenate(reports, axis=1)
 
     def evidence(self, state: PyTree) -> Evidence | None:
         """The test's evidence about each channel, as NumPy arrays."""
@@ -69,39 +72,43 @@ class Program:
 
 
 class Engine(NamedTuple):
-    """A test part of the way through a stream. Blocks are cut by the pair count, never by the caller's batches."""
+    """A test part of the way through a stream. Blocks are cut by the round count, never by the caller's batches."""
 
     program: Program
     state: PyTree
     """After the last whole block."""
-    pending: np.ndarray
-    """The pairs since then, `(2, pairs, width)`."""
+    pending: Block
+    """The rounds since then."""
     latest: PyTree
     """After those too, padded to a block. Only for reading the evidence."""
+    level: float = 0.0
+    """The test's own log-wealth at the last round."""
 
     @classmethod
     def start(cls, program: Program, seed: int) -> "Engine":
-        """The engine before any pair."""
+        """The engine before any round."""
         state = program.start(seed)
-        return cls(program, state, np.zeros((2, 0, program.width), program.dtype), state)
+        return cls(program, state, Block.of_pairs(np.zeros((2, 0, program.width), program.dtype)), state)
 
-    def feed(self, pairs: np.ndarray) -> tuple["Engine", np.ndarray, bool]:
-        """Read at least one pair. Gives the log-wealth after each, and whether the test is past its capacity."""
+    def feed(self, block: Block) -> tuple["Engine", np.ndarray, bool]:
+        """Read at least one round. Gives the growth in log-wealth up to each, and whether the test is past capacity."""
         program, state, reports = self.program, self.state, []
-        queue = np.concatenate([self.pending, pairs], axis=1)
-        whole = queue.shape[1] // program.block * program.block
-        for start in range(0, whole, program.chunk):
-            state, report = program.play(state, queue[:, start : min(start + program.chunk, whole)])
+        queue, replayed = self.pending.followed_by(block), self.pending.rounds
+        whole = queue.rounds // program.block * program.block
+        if whole:
+            state, report = program.play(state, queue.cut(0, whole))
             reports.append(report)
-        latest, pending = state, queue[:, whole:].copy()
-        if pending.size:
+        latest, pending = state, Block(*map(np.copy, queue.cut(whole)))
+        if pending.rounds:
             latest, report = program.play(state, pending)
             reports.append(report)
-        log_wealth, saturated, faults = np.concatenate(reports, axis=1)[:, self.pending.shape[1] :]
+        log_wealth, saturated, faults = np.concatenate(reports, axis=1)
         fault = Fault.NOT_FINITE if np.isnan(log_wealth).any() else int(faults[-1])
         if fault:
             raise ValueError(f"the test could not go on: {_FAULTS[Fault(fault)]}")
-        return Engine(program, state, pending, latest), log_wealth, bool(saturated[-1])
+        # A pair that is replayed among larger rounds may be bet on differently. What it won the first time stands.
+        growth = log_wealth[replayed:].astype(float) - (log_wealth[replayed - 1] if replayed else self.level)
+        return Engine(program, state, pending, latest, float(log_wealth[-1])), growth, bool(saturated[-1])
 
 
 def _observations(rows: Array, shape: Any) -> PyTree:
@@ -124,17 +131,18 @@ def _start(structure: Any, shape: Shape, leaves: list[Array], seed: Array, row: 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _play(
-    structure: Any, shape: Shape, leaves: list[Array], state: PyTree, chunk: Array, blocks: Array
+    structure: Any, shape: Shape, leaves: list[Array], state: PyTree, chunk: Block, blocks: Array
 ) -> tuple[PyTree, Array]:
     test = structure.unflatten(leaves)
-    pairs = chunk.reshape(2, -1, test.block_size, chunk.shape[-1])
+    dtype = chunk.rows.dtype
+    rows, sides = (part.reshape(len(part), -1, test.block_size, *part.shape[2:]) for part in chunk)
 
     def one_block(index: Array, carry: tuple[PyTree, Array]) -> tuple[PyTree, Array]:
-        state, info = advance(test, carry[0], *(_observations(side[index], shape) for side in pairs))
-        report = jnp.stack([info.log_wealth, info.saturated, info.fault], dtype=chunk.dtype)
-        return state, carry[1].at[:, index].set(report)
+        observations = jax.vmap(lambda rows: _observations(rows, shape))(rows[:, index])
+        state, info = play(test, carry[0], Rounds.unstacked(observations, sides[2:, index].T))
+        return state, carry[1].at[:, index].set(jnp.stack([info.log_wealth, info.saturated, info.fault], dtype=dtype))
 
-    state, reports = jax.lax.fori_loop(0, blocks, one_block, (state, jnp.zeros((3, *pairs.shape[1:3]), chunk.dtype)))
+    state, reports = jax.lax.fori_loop(0, blocks, one_block, (state, jnp.zeros((3, *rows.shape[1:3]), dtype)))
     return state, reports.reshape(3, -1)
 
 

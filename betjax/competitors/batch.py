@@ -8,12 +8,13 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from betjax.competitors.accounts import Clock, stack_pairs
 from betjax.competitors.classifiers import Classifier, least_squares
 from betjax.core.component import Component, PyTree, static
-from betjax.core.numerics import flatten, matmul
+from betjax.core.numerics import flatten, matmul, stack_pairs
 from betjax.core.protocol import SequentialTest
+from betjax.core.rounds import Rounds
 from betjax.core.run import checked_streams
+from betjax.stopping.wealth import Clock
 from betjax.witnesses import kernels
 from betjax.witnesses.bandwidth import median_distance
 from betjax.witnesses.kernels import Kernel, Radial
@@ -101,9 +102,9 @@ class Batch(SequentialTest):
 
     def advance(self, state: tuple[Array, Array, Clock], xs: PyTree, ys: PyTree) -> tuple[PyTree, Verdict]:
         key, sample, clock = state
-        admitted, pairs = self.domain.screen(xs, ys)
-        rows = clock.pairs + jnp.arange(len(admitted), dtype=jnp.int32)
-        sample = sample.at[rows].set(stack_pairs(*pairs).astype(sample.dtype), mode="drop")
+        admitted, pairs = self.domain.screen(Rounds(xs, ys))
+        rows = clock.rounds + jnp.arange(len(admitted), dtype=jnp.int32)
+        sample = sample.at[rows].set(stack_pairs(pairs.xs, pairs.ys).astype(sample.dtype), mode="drop")
         last = rows == self.pairs - 1
         pvalue = jax.lax.cond(last.any(), self.method.pvalue, lambda *_: jnp.ones((), sample.dtype), key, sample)
         clock, each = clock.tick(admitted | (rows >= self.pairs), jnp.where(last, pvalue, 0))

@@ -8,11 +8,12 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from betjax.competitors import boundaries
-from betjax.competitors.accounts import UNLIMITED, Clock, stack_pairs
 from betjax.competitors.statistics import KS, MMD, LinearMMD, Statistic
 from betjax.core.component import PyTree, static
-from betjax.core.numerics import flatten
+from betjax.core.numerics import flatten, stack_pairs
 from betjax.core.protocol import SequentialTest
+from betjax.core.rounds import Rounds
+from betjax.stopping.wealth import UNLIMITED, Clock
 from betjax.witnesses import kernels
 from betjax.witnesses.kernels import Kernel
 
@@ -21,7 +22,7 @@ Boundary = Callable[[Array, ArrayLike], Array]
 _CAPACITY = 2**17
 
 
-class Reading(NamedTuple):
+class CrossingInfo(NamedTuple):
     """What a boundary-crossing test reports."""
 
     statistic: Array
@@ -45,19 +46,19 @@ class Crossing(SequentialTest):
     def init(self, key: Array, example: PyTree) -> tuple[PyTree, Clock]:
         return self.statistic.init(jnp.zeros_like(flatten(example)), self.capacity), Clock.start()
 
-    def advance(self, state: tuple[PyTree, Clock], xs: PyTree, ys: PyTree) -> tuple[tuple[PyTree, Clock], Reading]:
+    def advance(self, state: tuple[PyTree, Clock], xs: PyTree, ys: PyTree) -> tuple[tuple[PyTree, Clock], CrossingInfo]:
         own, clock = state
-        admitted, pairs = self.domain.screen(xs, ys)
-        counts = clock.pairs + 1 + jnp.arange(len(admitted), dtype=jnp.int32)
-        own, values, times = self.statistic.update(own, stack_pairs(*pairs), counts, self.capacity)
+        admitted, pairs = self.domain.screen(Rounds(xs, ys))
+        counts = clock.rounds + 1 + jnp.arange(len(admitted), dtype=jnp.int32)
+        own, values, times = self.statistic.update(own, stack_pairs(pairs.xs, pairs.ys), counts, self.capacity)
         clock, each = clock.tick(admitted, values + times, self.capacity)
-        return (own, clock), Reading(values, times, each.fault)
+        return (own, clock), CrossingInfo(values, times, each.fault)
 
-    def threshold(self, info: Reading, alpha: ArrayLike) -> Array:
+    def threshold(self, info: CrossingInfo, alpha: ArrayLike) -> Array:
         """What each report's statistic must exceed."""
         return jnp.where(info.time > 0, self.boundary(info.time, alpha), jnp.inf)
 
-    def rejects(self, info: Reading, alpha: ArrayLike) -> Array:
+    def rejects(self, info: CrossingInfo, alpha: ArrayLike) -> Array:
         return (info.statistic > self.threshold(info, alpha)) & (info.fault == 0)
 
     @property

@@ -6,13 +6,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from betjax.competitors.accounts import Account, stack_pairs
 from betjax.competitors.neighbours import Neighbours
 from betjax.competitors.predictor import Predictor
 from betjax.competitors.trees import KDSwitch
 from betjax.core.component import PyTree
-from betjax.core.numerics import cast_like, flatten
+from betjax.core.numerics import cast_like, flatten, stack_pairs
 from betjax.core.protocol import BettingTest, Fault
+from betjax.core.rounds import Rounds
+from betjax.stopping.wealth import Wealth
 
 # Points are drawn this many at a time, since under vmap each turn of an open-ended loop copies the whole state.
 _DRAWS = 16
@@ -36,7 +37,7 @@ class _LabelState(NamedTuple):
     used: Array  # (2,): the points taken from each stream
     coin: Array
     predictor: PyTree
-    account: Account
+    wealth: Wealth
 
 
 class LabelPrediction(BettingTest):
@@ -59,12 +60,12 @@ class LabelPrediction(BettingTest):
         coin, own = jax.random.split(key)
         queue = jnp.zeros((self.capacity, 2, point.size), point.dtype)
         predictor = self.predictor.init(own, point, self.capacity * (1 if self.paired else 2))
-        return _LabelState(queue, jnp.zeros(2, jnp.int32), coin, predictor, Account.open(point.dtype))
+        return _LabelState(queue, jnp.zeros(2, jnp.int32), coin, predictor, Wealth.start(point.dtype))
 
     def advance(self, state: _LabelState, xs: PyTree, ys: PyTree) -> tuple[_LabelState, LabelInfo]:
-        admitted, pairs = self.domain.screen(xs, ys)
-        rows = state.account.clock.pairs + jnp.arange(len(admitted), dtype=jnp.int32)
-        queue = state.queue.at[rows].set(stack_pairs(*pairs).astype(state.queue.dtype), mode="drop")
+        admitted, pairs = self.domain.screen(Rounds(xs, ys))
+        rows = state.wealth.clock.rounds + jnp.arange(len(admitted), dtype=jnp.int32)
+        queue = state.queue.at[rows].set(stack_pairs(pairs.xs, pairs.ys).astype(state.queue.dtype), mode="drop")
         arrived = jnp.minimum(rows[-1] + 1, self.capacity)
 
         def draw(carry: tuple[Array, PyTree, Array, Array]) -> tuple[Array, PyTree, Array, Array]:
@@ -81,9 +82,9 @@ class LabelPrediction(BettingTest):
         used, predictor, log_factors, points = jax.lax.while_loop(
             lambda carry: self._pairs_spent(carry[0]) < arrived, draw, start
         )
-        account, log_wealth, fault = state.account.settle(log_factors, admitted, self.capacity)
+        wealth, log_wealth, fault = state.wealth.multiply(log_factors, admitted, self.capacity)
         info = LabelInfo(log_wealth, fault == Fault.TOO_LONG.value, fault, points)
-        return _LabelState(queue, used, state.coin, predictor, account), info
+        return _LabelState(queue, used, state.coin, predictor, wealth), info
 
     def _schedule(self, coin: Array, used: Array, count: int) -> tuple[Array, Array, Array]:
         """For each of the next points: its stream, its row there, and the row whose arrival allows its toss."""
@@ -96,6 +97,10 @@ class LabelPrediction(BettingTest):
 
     def _pairs_spent(self, used: Array) -> Array:
         return used.sum(axis=-1) if self.paired else used.max(axis=-1)
+
+    @property
+    def takes_paired_rows(self) -> bool:
+        return self.paired
 
     @property
     def block_size(self) -> int:

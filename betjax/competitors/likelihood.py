@@ -9,11 +9,12 @@ from jax.typing import ArrayLike
 
 from betjax import witnesses
 from betjax.betting import bettors, payoffs
-from betjax.competitors.accounts import Account
 from betjax.core.component import PyTree, static
 from betjax.core.numerics import float_dtype
 from betjax.core.protocol import BettingTest, Info
+from betjax.core.rounds import Rounds
 from betjax.games.game import Game
+from betjax.stopping.wealth import Wealth
 
 # Stands in for an infinite log ratio, which a point outside one support gives and a running sum cannot hold.
 _CERTAIN = 1e6
@@ -24,15 +25,15 @@ class LikelihoodRatio(BettingTest):
 
     log_ratio: Callable[[PyTree, PyTree], Array] = static()
 
-    def init(self, key: Array, example: PyTree) -> Account:
-        return Account.open(float_dtype(example))
+    def init(self, key: Array, example: PyTree) -> Wealth:
+        return Wealth.start(float_dtype(example))
 
-    def advance(self, state: Account, xs: PyTree, ys: PyTree) -> tuple[Account, Info]:
-        admitted, pairs = self.domain.screen(xs, ys)
-        log_ratios = jax.vmap(self.log_ratio)(*pairs)
+    def advance(self, state: Wealth, xs: PyTree, ys: PyTree) -> tuple[Wealth, Info]:
+        admitted, pairs = self.domain.screen(Rounds(xs, ys))
+        log_ratios = jax.vmap(self.log_ratio)(pairs.xs, pairs.ys)
         if log_ratios.size != admitted.size:
             raise ValueError(f"log_ratio must give one number for a pair, not an array of shape {log_ratios.shape[1:]}")
-        state, log_wealth, fault = state.settle(jnp.clip(log_ratios.ravel(), -_CERTAIN, _CERTAIN), admitted)
+        state, log_wealth, fault = state.multiply(jnp.clip(log_ratios.ravel(), -_CERTAIN, _CERTAIN), admitted)
         return state, Info(log_wealth, jnp.zeros_like(admitted), fault)
 
 
@@ -49,7 +50,9 @@ class SPRT(LikelihoodRatio):
         return info.log_wealth <= jnp.log(self.beta)
 
 
-class _LogRatio(witnesses.Fixed):
+class LogRatio(witnesses.Fixed):
+    """A known log density ratio, kept finite."""
+
     def score(self, state: PyTree, point: PyTree) -> Array:
         return jnp.clip(super().score(state, point), -_CERTAIN, _CERTAIN)
 
@@ -83,4 +86,4 @@ def oracle(log_ratio: Callable[[PyTree], Array]) -> Game:
     Args:
         log_ratio: `point -> scalar`, the log of x's density over y's, up to a constant.
     """
-    return Game(_LogRatio(log_ratio), payoffs.Sigmoid(payoffs.logistic), bettors.Constant(1.0))
+    return Game(LogRatio(log_ratio), payoffs.Sigmoid(payoffs.logistic), bettors.Constant(1.0))

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from betjax.competitors.accounts import UNLIMITED, accumulate
 from betjax.core.component import Component, PyTree
 from betjax.core.numerics import KahanSum, safe_divide, safe_sqrt
+from betjax.stopping.wealth import UNLIMITED
 from betjax.witnesses import KernelMMD
 from betjax.witnesses.bandwidth import StreamingMedian
 from betjax.witnesses.kernels import Kernel, Radial
@@ -136,7 +136,7 @@ class MMD(Statistic):
             # A pair of equal points adds nothing. They stay near the data, which the witness centres on.
             pairs = jnp.where(counting[:, None, None], pairs, jnp.clip(0, pairs.min(1), pairs.max(1))[:, None])
         witness, growth = KernelMMD(kernel, NormGrowth(), capacity).gaps(state.witness, pairs[:, 0], pairs[:, 1])
-        total, squared_norms = accumulate(state.squared_norm, jnp.where(counting, growth, 0))
+        total, squared_norms = state.squared_norm.add(jnp.where(counting, growth, 0))
         counted = state.counted + jnp.cumsum(counting, dtype=jnp.int32)
         time = counted.astype(pairs.dtype)
         state = state._replace(witness=witness, counted=counted[-1], squared_norm=total)
@@ -170,7 +170,7 @@ class LinearMMD(Statistic):
             median, bandwidths = median.update(pairs, counts[0] == 1)
         before = jnp.concatenate([state.previous[None], pairs[:-1]])
         terms = jnp.where(counts % 2 == 0, jax.vmap(self._term)(before, pairs, bandwidths), 0)
-        sums, paths = accumulate(state.sums, jnp.stack([terms, terms**2], axis=1))
+        sums, paths = state.sums.add(jnp.stack([terms, terms**2], axis=1))
         return _LinearState(pairs[-1], median, sums), paths[:, 0], paths[:, 1]
 
     def _term(self, before: Array, pair: Array, bandwidth: Array) -> Array:

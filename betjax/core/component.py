@@ -66,7 +66,8 @@ class Component:
     def require(self, name: str, holds: Callable[[Any], Any], expectation: str) -> None:
         """Raise unless field `name` satisfies `holds`. Traced values and `None` pass."""
         value = getattr(self, name)
-        if value is not None and not isinstance(value, jax.core.Tracer) and not np.all(holds(value)):
+        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
+        if value is not None and not traced and not np.all(holds(value)):
             raise ValueError(f"{type(self).__name__}: {name} must be {expectation}, not {value!r}")
 
     def require_positive(self, *names: str) -> None:
@@ -84,6 +85,8 @@ def _normalise(name: str, value: Any) -> Any:
     """Make every concrete scalar a Python float, since `1`, `1.0` and `float32(1)` would each be traced anew."""
     if isinstance(value, jax.core.Tracer):
         return value
+    if type(value) is tuple:
+        return tuple(_normalise(name, item) if isinstance(item, numbers.Real) else item for item in value)
     if isinstance(value, numbers.Real) or (isinstance(value, np.ndarray | jax.Array) and value.ndim == 0):
         return float(value)
     if isinstance(value, type):

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from betjax.core.component import PyTree
-from betjax.core.numerics import blank_rows, flatten_rows
+from betjax.core.numerics import blank_rows, count_rows, flatten_rows
+from betjax.core.rounds import Rounds
 
 
 class Invariance(enum.IntEnum):
@@ -31,23 +31,34 @@ class Domain(NamedTuple):
     """Whether NaN and infinite values are allowed."""
     bounds: tuple[ArrayLike, ArrayLike] | None = None
     """The declared lowest and highest value, for all columns or for each."""
+    anonymous_columns: bool = False
+    """Whether no column means anything by its position, and a constant one costs nothing."""
 
     def intersect(self, other: "Domain") -> "Domain":
         """The terms of two tests that read the same data."""
         bounds = self.bounds or other.bounds
         if self.bounds and other.bounds:
             bounds = jnp.maximum(self.bounds[0], other.bounds[0]), jnp.minimum(self.bounds[1], other.bounds[1])
-        return Domain(min(self.invariance, other.invariance), self.takes_missing and other.takes_missing, bounds)
+        return Domain(
+            min(self.invariance, other.invariance),
+            self.takes_missing and other.takes_missing,
+            bounds,
+            self.anonymous_columns and other.anonymous_columns,
+        )
 
     def admits(self, rows: Array) -> Array:
-        """For each row of a matrix, whether it keeps to the terms."""
+        """For each of `(..., d)` rows, whether it keeps to the terms."""
         allowed = self.takes_missing | jnp.isfinite(rows)
         if self.bounds:
             low, high = (jnp.ravel(jnp.asarray(bound, rows.dtype)) for bound in self.bounds)
             allowed &= (rows >= low) & (rows <= high)
-        return allowed.all(axis=1)
+        return allowed.all(axis=-1)
 
-    def screen(self, xs: PyTree, ys: PyTree) -> tuple[Array, tuple[PyTree, PyTree]]:
-        """Which pairs keep to the terms, and the pairs with all others set to 0."""
-        admitted = self.admits(flatten_rows(xs)) & self.admits(flatten_rows(ys))
-        return admitted, blank_rows((xs, ys), ~admitted)
+    def screen(self, rounds: Rounds) -> tuple[Array, Rounds]:
+        """Which rounds keep to the terms, and the rounds with all others set to 0."""
+        if self.takes_missing and not self.bounds:
+            return jnp.ones(count_rows(rounds), bool), rounds
+        admitted = self.admits(flatten_rows(rounds.xs)) & self.admits(flatten_rows(rounds.ys))
+        if rounds.size > 2:
+            admitted &= (self.admits(rounds.flat()) | ~rounds.present).all(axis=0)
+        return admitted, blank_rows(rounds, ~admitted)

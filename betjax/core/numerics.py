@@ -1,9 +1,10 @@
-"""Numerical guards and small array helpers, shared by all layers."""
+"""Numerical guards and small array helpers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -21,9 +22,19 @@ def flatten(observation: PyTree) -> Array:
     return jnp.concatenate([jnp.ravel(jnp.asarray(leaf, dtype)) for leaf in jax.tree.leaves(observation)])
 
 
+def count_columns(observation: PyTree) -> int:
+    """The length of that vector."""
+    return sum(np.size(leaf) for leaf in jax.tree.leaves(observation))
+
+
 def flatten_rows(rows: PyTree) -> Array:
     """A block of observations as a float matrix, one row each."""
     return jax.vmap(flatten)(rows)
+
+
+def stack_pairs(xs: PyTree, ys: PyTree) -> Array:
+    """A block of pairs as one float array, `(n, 2, d)`."""
+    return jnp.stack([flatten_rows(xs), flatten_rows(ys)], axis=1)
 
 
 def count_rows(rows: PyTree) -> int:
@@ -31,7 +42,7 @@ def count_rows(rows: PyTree) -> int:
     return jax.tree.leaves(rows)[0].shape[0]
 
 
-def take_rows(rows: PyTree, index: ArrayLike | slice | None) -> PyTree:
+def take_rows(rows: PyTree, index: Any) -> PyTree:
     """Index the leading axis of every leaf."""
     return jax.tree.map(lambda leaf: leaf[index], rows)
 
@@ -41,21 +52,14 @@ def blank_rows(rows: PyTree, blank: Array) -> PyTree:
     return jax.tree.map(lambda leaf: jnp.where(blank, jnp.zeros((), leaf.dtype), leaf.T).T, rows)
 
 
-def in_order(xs: PyTree, ys: PyTree) -> tuple[PyTree, PyTree, Array]:
-    """Each pair in dictionary order, and a sign: 1 if x came first, -1 if y did, 0 for a tie. NaN comes last.
-
-    A gap worked out on the ordered pair and then signed is odd exactly. Otherwise fused rounding can leave a
-    residue that favours one order, and rescaling can blow that up into an unfair bet.
-    """
-    x, y = flatten_rows(xs), flatten_rows(ys)
-    columns = jnp.arange(x.shape[1])
+def dictionary_signs(a: Array, b: Array) -> Array:
+    """Along the last axis: 1 where `a` comes first in dictionary order, -1 where `b` does, 0 for a tie. NaN is last."""
+    columns = jnp.arange(a.shape[-1])
     below, above = (
-        jnp.min(jnp.where((a < b) | (jnp.isnan(b) & ~jnp.isnan(a)), columns, len(columns)), axis=1)
-        for a, b in ((x, y), (y, x))
+        jnp.min(jnp.where((p < q) | (jnp.isnan(q) & ~jnp.isnan(p)), columns, len(columns)), axis=-1)
+        for p, q in ((a, b), (b, a))
     )
-    signs = jnp.sign(above - below).astype(x.dtype)
-    first, second = jax.tree.map(lambda kept, swapped: jnp.where(signs > 0, kept.T, swapped.T).T, (xs, ys), (ys, xs))
-    return first, second, signs
+    return jnp.sign(above - below)
 
 
 def cast_like(tree: PyTree, model: PyTree) -> PyTree:
@@ -96,14 +100,6 @@ def safe_sqrt(value: ArrayLike) -> Array:
     return jnp.where(empty, 0, jnp.sqrt(jnp.where(empty, 1, value)))
 
 
-def log_mean_exp(values: Array, weights: Array, axis: int = -1) -> Array:
-    """`log` of the weighted mean of `exp(values)`; exactly 0 when all values are."""
-    weights = jnp.broadcast_to(weights, values.shape)
-    peak = jax.lax.stop_gradient(jnp.max(values, axis, keepdims=True, where=weights > 0, initial=-jnp.inf))
-    total = jnp.sum(weights * jnp.exp(jnp.minimum(values - peak, 1)), axis)
-    return jnp.squeeze(peak, axis) + jnp.log(total / jnp.sum(weights, axis))
-
-
 class KahanSum(NamedTuple):
     """A running sum that carries its rounding error. A plain float32 sum is 1% off after a million terms."""
 
@@ -115,8 +111,8 @@ class KahanSum(NamedTuple):
         """An empty sum."""
         return cls(jnp.zeros(shape, dtype), jnp.zeros(shape, dtype))
 
-    def add(self, term: Array) -> "KahanSum":
-        """The sum with one more finite term."""
-        corrected = term - self.error
-        total = self.total + corrected
-        return KahanSum(total, (total - self.total) - corrected)
+    def add(self, terms: Array) -> tuple["KahanSum", Array]:
+        """The sum with a block of finite terms, along their first axis, and its value after each."""
+        corrected = jnp.cumsum(terms.astype(self.total.dtype), axis=0) - self.error
+        totals = self.total + corrected
+        return KahanSum(totals[-1], (totals[-1] - self.total) - corrected[-1]), totals

@@ -1,4 +1,4 @@
-"""What every sequential test offers, and what it reports after each pair."""
+"""What every sequential test offers, and what it reports after each round."""
 
 import enum
 import numbers
@@ -12,8 +12,9 @@ from jax.typing import ArrayLike
 from betjax.core.component import Component, PyTree
 from betjax.core.domain import Domain
 from betjax.core.evidence import Evidence
+from betjax.core.nulls import NULLS, Null, Subject
 from betjax.core.numerics import cast_like, take_rows
-from betjax.witnesses.base import Null
+from betjax.core.rounds import Rounds
 
 
 class Fault(enum.IntEnum):
@@ -25,15 +26,15 @@ class Fault(enum.IntEnum):
     NOT_FINITE = 2
     """The witness, payoff or bettor gave NaN, or a score overflowed."""
     TOO_LONG = 3
-    """The stream passed 2**31 - 1 pairs, or the capacity of a competitor that cannot forget."""
+    """The stream passed 2**31 - 1 rounds, or the capacity of a competitor that cannot forget."""
 
 
 class Info(NamedTuple):
-    """What a betting test reports: scalars from `step`, and one entry per pair from `run`."""
+    """What a betting test reports: scalars from `step`, and one entry per round from `run`."""
 
     log_wealth: Array
     saturated: Array
-    """Whether a witness is past its capacity, and forgets old pairs. The test stays valid."""
+    """Whether a witness is past its capacity, and forgets old rounds. The test stays valid."""
     fault: Array
     """A `Fault` code. Once it is not 0 it stays so, and not rejecting means nothing."""
     payoff: Array | None = None
@@ -43,10 +44,13 @@ class Info(NamedTuple):
 
 
 class SequentialTest(Component):
-    """A test that reads pairs one after another and may reject at any of them."""
+    """A test that reads rounds one after another and may reject at any of them.
+
+    A test of pairs writes `init`, `advance` and `rejects`. One that takes larger rounds writes `play` too.
+    """
 
     def init(self, key: Array, example: PyTree) -> PyTree:
-        """The state before any pair. `example` gives one observation's shape and dtype."""
+        """The state before any round. `example` gives one observation's shape and dtype."""
         raise NotImplementedError
 
     def advance(self, state: PyTree, xs: PyTree, ys: PyTree) -> tuple[PyTree, PyTree]:
@@ -56,17 +60,39 @@ class SequentialTest(Component):
         """
         raise NotImplementedError
 
+    def play(self, state: PyTree, rounds: Rounds) -> tuple[PyTree, PyTree]:
+        """The same for a block of rounds. Unless the test `takes_rounds`, it reads the leading pair of each."""
+        return self.advance(state, rounds.xs, rounds.ys)
+
     def rejects(self, info: PyTree, alpha: ArrayLike) -> Array:
         """For each report, whether it is grounds to reject at level `alpha`."""
         raise NotImplementedError
 
-    def step(self, state: PyTree, pair: tuple[PyTree, PyTree]) -> tuple[PyTree, PyTree]:
-        """Read one pair `(x, y)`. This is the signature that `lax.scan` expects."""
-        return _step(self, state, pair)
+    def accepts(self, info: PyTree, alpha: ArrayLike) -> Array:
+        """For each report, whether it is grounds to stop without rejecting."""
+        return jnp.array(False)
+
+    def faults(self, info: PyTree) -> Array:
+        """Each report's `Fault` code."""
+        return jnp.asarray(getattr(info, "fault", Fault.NONE.value))
+
+    def step(self, state: PyTree, pair: tuple[PyTree, PyTree] | Rounds) -> tuple[PyTree, PyTree]:
+        """Read one pair `(x, y)`, or one entry of a `Rounds`. This is the signature that `lax.scan` expects."""
+        return _step(self, state, Rounds(*pair))
+
+    @property
+    def takes_rounds(self) -> bool:
+        """Whether `play` uses every row of a round."""
+        return False
+
+    @property
+    def takes_paired_rows(self) -> bool:
+        """Whether it is valid when the rows of a round are exchangeable but not independent."""
+        return True
 
     @property
     def block_size(self) -> int:
-        """How many pairs `advance` takes at once."""
+        """How many rounds `play` takes at once."""
         return 128
 
     @property
@@ -75,7 +101,7 @@ class SequentialTest(Component):
         return Domain()
 
     def within(self, horizon: int) -> "SequentialTest":
-        """An equivalent test for streams of at most `horizon` pairs, which may hold less memory."""
+        """An equivalent test for streams of at most `horizon` rounds, which may hold less memory."""
         return self
 
 
@@ -86,13 +112,22 @@ class BettingTest(SequentialTest):
         return info.log_wealth >= -jnp.log(alpha)
 
     def evidence(self, state: PyTree) -> Evidence | None:
-        """The evidence about each column, if this test keeps any. Pairs with x equal to y add none."""
+        """The evidence about each column, if this test keeps any. Rounds of equal rows add none."""
         return None
 
     @property
-    def null(self) -> Null:
+    def null(self) -> Subject:
         """What the null hypothesis says is equal."""
         return "distributions"
+
+    @property
+    def hypothesis(self) -> Null:
+        """That hypothesis as a part, which tells `betjax.testing` how to check the test."""
+        return NULLS[self.null]
+
+    def one_sided(self) -> "BettingTest":
+        """The test without bets against a witness that learns its own sign. Samples that are too alike pay those."""
+        return self
 
     def within(self, horizon: int) -> "BettingTest":
         return self
@@ -107,13 +142,15 @@ def checked_alpha(alpha: Any) -> float:
     return float(alpha)
 
 
-def advance(test: SequentialTest, state: PyTree, xs: PyTree, ys: PyTree) -> tuple[PyTree, PyTree]:
-    """`test.advance`, with the state's dtypes kept so that it can be the carry of a loop."""
-    advanced, info = test.advance(state, xs, ys)
-    return cast_like(advanced, state), info
+def play(test: SequentialTest, state: PyTree, rounds: Rounds) -> tuple[PyTree, PyTree]:
+    """`test.play`, with the state's dtypes kept so that it can be the carry of a loop."""
+    if rounds.size > 2 and not test.takes_rounds:
+        raise ValueError(f"a {type(test).__name__} reads pairs only, so xs and ys must have the same shapes")
+    played, info = test.play(state, rounds)
+    return cast_like(played, state), info
 
 
 @jax.jit
-def _step(test: SequentialTest, state: PyTree, pair: tuple[PyTree, PyTree]) -> tuple[PyTree, PyTree]:
-    state, info = advance(test, state, *take_rows(pair, None))
+def _step(test: SequentialTest, state: PyTree, round: Rounds) -> tuple[PyTree, PyTree]:
+    state, info = play(test, state, take_rows(round, None))
     return state, take_rows(info, 0)

@@ -7,9 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from betjax.sampling.rounds import Deal
+
 MISSING, ORDER, CODE, FIRST_SLOT = range(4)
-"""A category's channels: whether it is missing; for labels without a slot of their own, which of the pair sorts
-later, and a hash by which a repeat is known; then one for each slot."""
+"""A category's channels: whether it is missing; for labels without a slot of their own, where they sort in their
+round, and a hash by which a repeat is known; then one for each slot."""
 
 STREAM_SLOTS = 20
 """A stream cannot know its labels in advance, so it keeps this many slots ready."""
@@ -48,35 +50,32 @@ class Category(NamedTuple):
         """The number of channels."""
         return 1 if self.compact else FIRST_SLOT + self.slots
 
-    def encode(self, xs: Labels, ys: Labels, out: np.ndarray) -> "Category":
-        """Write the pairs' channels to `out`, zeros of shape `(2, pairs, width)`, and keep any new labels."""
+    def encode(self, labels: Labels, deal: Deal, out: np.ndarray) -> "Category":
+        """Write the channels of a deal's units to `out`, zeros of shape `(size, n, width)`, and keep any new labels."""
+        distinct = [None, *sorted(filter(None, set(labels)))]
+        position = {label: code for code, label in enumerate(distinct)}
+        codes = np.fromiter(map(position.__getitem__, labels), int, len(labels))[deal.places]
+        if len(self.labels) < self.slots and not {None, *self.labels}.issuperset(distinct):
+            arrivals = filter(None, map(distinct.__getitem__, dict.fromkeys(np.sort(codes.T).ravel().tolist())))
+            self = self._replace(labels=tuple(dict.fromkeys([*self.labels, *arrivals]))[: self.slots])
         slot_of: dict[str | None, int] = {None: -1} | {label: slot for slot, label in enumerate(self.labels)}
-        new = {*xs, *ys} - slot_of.keys()
-        if new and len(self.labels) < self.slots:
-            return self._with_first_arrivals(xs, ys).encode(xs, ys, out)
-        slot_of |= {label: fingerprint(label) % self.slots for label in new}
-        slots = np.array([[slot_of[label] for label in labels] for labels in (xs, ys)])
+        hashes = np.array([-1 if label in slot_of else fingerprint(label) for label in distinct])[codes]
+        new = hashes >= 0
+        slots = np.where(new, hashes % self.slots, np.array([slot_of.get(label, 0) for label in distinct])[codes])
         if self.compact:
             out[..., 0] = np.where(slots < 0, np.nan, slots)
             return self
-        out[[[0], [1]], np.arange(len(xs)), np.where(slots < 0, MISSING, FIRST_SLOT + slots)] = 1
-        if new:
+        np.put_along_axis(out, np.where(slots < 0, MISSING, FIRST_SLOT + slots)[..., None], 1, axis=-1)
+        if new.any():
             # Hashing hides most of a difference among many labels. Their order shows it for dates and serial numbers.
-            later = [
-                (x > y) - (x < y) if x and y and (x in new or y in new) else 0 for x, y in zip(xs, ys, strict=True)
-            ]
-            out[..., ORDER] = np.outer([0.5, -0.5], later)
-            codes = {label: 1 + fingerprint(label) % _CODES for label in new}
-            out[..., CODE] = [[codes.get(label, 0) for label in labels] for labels in (xs, ys)]
+            known = (codes > 0) & (deal.sides != 0)
+            later = sum(
+                np.sign(codes - code) * (new | fresh) * there
+                for code, fresh, there in zip(codes, new, known, strict=True)
+            )
+            out[..., ORDER] = known * later / np.maximum(2 * known.sum(axis=0) - 2, 1)
+            out[..., CODE] = new * (1 + hashes % _CODES)
         return self
-
-    def _with_first_arrivals(self, xs: Labels, ys: Labels) -> "Category":
-        labels = dict.fromkeys(self.labels)
-        for pair in zip(xs, ys, strict=True):
-            labels.update(dict.fromkeys(sorted(filter(None, pair))))
-            if len(labels) >= self.slots:
-                break
-        return self._replace(labels=tuple(labels)[: self.slots])
 
 
 def fingerprint(label: str | None) -> int:
@@ -93,8 +92,8 @@ Tally = dict[str | None, tuple[int, int]]
 """How often each label, or None for missing, was seen in x and in y."""
 
 
-def tallied(tally: Tally, xs: Labels, ys: Labels) -> Tally:
-    """A tally with more pairs. Among very many labels the rarest are dropped, so counts are lower bounds."""
+def tallied(tally: Tally, xs: Labels, ys: Iterable[str | None] = ()) -> Tally:
+    """A tally with more rows. Among very many labels the rarest are dropped, so counts are lower bounds."""
     tally, in_x, in_y = dict(tally), Counter(xs), Counter(ys)
     for label in in_x | in_y:
         x_count, y_count = tally.get(label, (0, 0))

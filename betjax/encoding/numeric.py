@@ -14,7 +14,7 @@ LARGEST = 1e15
 
 _FAR = 2.0**12  # spreads from zero, beyond which float32 keeps under 12 bits of a column's variation
 _ORDINARY = 20  # spreads within 2**±20 need no rescaling
-_CALIBRATION_PAIRS = 128
+_CALIBRATION_ROUNDS = 128
 _MERGE_COST, _MERGE_LIMIT = 8, 64
 
 Rows = np.ndarray | slice
@@ -41,11 +41,11 @@ def read_numbers(table: Table, positions: Sequence[int], kinds: Sequence[str], r
 
 def match_precision(high: np.ndarray, tables: Sequence[Table], positions: Sequence[int]) -> None:
     """Round both samples to the coarser one's floats, in place. Else 0.1 in float32 would differ from 0.1."""
-    x_sizes, y_sizes = (float_sizes(table, positions) for table in tables)
-    if x_sizes == y_sizes:
+    sizes = {tuple(float_sizes(table, positions)) for table in tables}
+    if len(sizes) == 1:
         return
-    for size in {*x_sizes, *y_sizes} - {8}:
-        coarse = np.minimum(x_sizes, y_sizes) == size
+    for size in set().union(*sizes) - {8}:
+        coarse = np.min(list(sizes), axis=0) == size
         rounded = high[..., coarse].astype(f"f{size}")
         high[..., coarse] = np.where(np.isfinite(rounded), rounded, high[..., coarse])
 
@@ -86,7 +86,7 @@ class Scaling(NamedTuple):
     spread: np.ndarray
     """NaN until the column has had a finite value."""
     merges: np.ndarray
-    """Rises when rounding makes the two values of a pair equal, and falls when it keeps them apart."""
+    """Rises when rounding makes the values of a round equal, and falls when it keeps them apart."""
 
     @classmethod
     def unset(cls, width: int) -> "Scaling":
@@ -94,17 +94,17 @@ class Scaling(NamedTuple):
         return cls(np.zeros((2, width)), np.full(width, np.nan), np.zeros(width, np.int64))
 
     def encode(self, parts: np.ndarray, invariance: Invariance, dtype: type) -> tuple["Scaling", np.ndarray]:
-        """Turn `(2 parts, 2 samples, pairs, columns)` into what the test sees, refitting a column that needs it."""
+        """Turn `(2 parts, size, n, columns)` into what the test sees, refitting a column that needs it."""
         if invariance == Invariance.NONE:
             return self, parts[0] + parts[1]
         if (unset := np.isnan(self.spread)).any():
             self = self._fitted(parts, np.isfinite(parts[0]).any(axis=0) & unset)
         encoded = self._moved(parts, invariance, dtype)
-        equal = encoded[0] == encoded[1]
+        equal = (encoded[0] == encoded[1:]).all(axis=0)
         if not equal.any() and not self.merges.any():
             return self, encoded
-        merged = equal & (parts[:, 0] != parts[:, 1]).any(axis=0)
-        apart = np.abs(encoded[0] - encoded[1]) > 0
+        merged = equal & (parts[:, :1] != parts[:, 1:]).any(axis=(0, 1))
+        apart = np.fmax.reduce(encoded) > np.fmin.reduce(encoded)
         merges = np.maximum(self.merges + _MERGE_COST * merged.sum(axis=0) - apart.sum(axis=0), 0)
         if not (stale := merges > _MERGE_LIMIT).any():
             return self._replace(merges=merges), encoded
@@ -122,11 +122,11 @@ class Scaling(NamedTuple):
         return np.where(np.isinf(parts[0]), parts[0], moved.clip(-LARGEST, LARGEST)).astype(dtype)
 
     def _fitted(self, parts: np.ndarray, chosen: np.ndarray) -> "Scaling":
-        """Fit each column to its first few `chosen` pairs, if it has any."""
+        """Fit each column to its first few `chosen` rounds, if it has any."""
         refit = chosen.any(axis=0)
         if not refit.any():
             return self
-        first = np.argsort(~chosen, axis=0, kind="stable")[:_CALIBRATION_PAIRS]
+        first = np.argsort(~chosen, axis=0, kind="stable")[:_CALIBRATION_ROUNDS]
         sample = np.take_along_axis(np.where(chosen, parts, np.nan), first[None, None], axis=2)
         high, low = sample.reshape(2, -1, chosen.shape[1])
         centre = _distinct_median(high)

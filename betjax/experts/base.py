@@ -1,12 +1,14 @@
-"""The expert protocol: a witness that offers many gaps for each pair."""
+"""Experts: witnesses that read the ranks which an ensemble shares out."""
 
-from typing import NamedTuple
-
-import jax.numpy as jnp
+import jax
+import numpy as np
 from jax import Array
 
-from betjax.core.component import Component, PyTree
+from betjax.core.component import PyTree
+from betjax.core.domain import Domain, Invariance
+from betjax.core.rounds import Rounds
 from betjax.experts.ranks import Ranked
+from betjax.witnesses.base import Witness
 
 BLOCK_SIZE = 32
 
@@ -14,36 +16,30 @@ LOG_ODDS_TO_GAP = 1.7
 """Scales a calibrated prediction so that the slope with most of the wealth, about 0.6, bets exactly that."""
 
 
-class Offer(NamedTuple):
-    """A family of gaps, and how a `Panel` should bet on them."""
+class Expert(Witness):
+    """Guesses, up to scale, the log-odds that a row is an x. Write `offers` and `compare_ranked`."""
 
-    gaps: int
-    """How many there are for each pair."""
-    share: float | Array
-    """Their share of the wealth, split evenly."""
-    directed: bool = False
-    """Whether they have learned their own sign, so that nobody need bet against them."""
-    rescaled: bool = False
-    """Whether to divide each by its recent spread. Otherwise a typical gap should be 1 or 2."""
-    busy: float = 0.0
-    """For gaps that are often idle: the mean square that earns the whole share. Wealth goes to the busy ones."""
+    def validate(self) -> None:
+        shares = [offer.share for offer in self.offers(np.zeros(2)) if not isinstance(offer.share, jax.core.Tracer)]
+        if not all(0 <= share < np.inf for share in shares):
+            raise ValueError(f"{type(self).__name__} needs shares of at least 0, not {shares}")
 
+    def compare_ranked(self, state: PyTree, block: Ranked) -> tuple[PyTree, Array]:
+        """The next state, and the gaps `(others, n, k)` of all its offers, as `block.gaps` makes them from scores.
 
-class Expert(Component):
-    """Offers a `Panel` guesses, up to scale, at the log-odds that a pair's first row is x."""
-
-    def offers(self, width: int) -> tuple[Offer, ...]:
-        """Its families of gaps, for observations of `width` columns."""
-        raise NotImplementedError
-
-    def init(self, width: int, dtype: jnp.dtype) -> PyTree:
-        """The state before any pair."""
-        return ()
-
-    def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, tuple[Array, ...]]:
-        """The next state, and an `(n, gaps)` array for each offer, for a block that follows `seen` pairs.
-
-        A gap is the score of a pair's first row less that of its second, and the panel gives it its sign. It must
-        not depend on that pair's `sign` or on any later pair. The block never crosses a multiple of `BLOCK_SIZE`.
+        A row's score may depend on its round's rows, but not on their labels or on any later round.
         """
         raise NotImplementedError
+
+    def compare(self, state: PyTree, rounds: Rounds) -> tuple[PyTree, Array]:
+        if rounds.shared is None:
+            raise TypeError(f"a {type(self).__name__} reads ranks, so it plays in a Panel or an Ensemble")
+        return self.compare_ranked(state, rounds.shared)
+
+    @property
+    def domain(self) -> Domain:
+        return Domain(Invariance.UNITS, takes_missing=True, anonymous_columns=True)
+
+    @property
+    def block_size(self) -> int:
+        return BLOCK_SIZE

@@ -6,11 +6,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from betjax.core.component import PyTree, static
-from betjax.experts.base import Expert, Offer
+from betjax.core.numerics import count_columns
+from betjax.experts.base import Expert
 from betjax.experts.ranks import Ranked
+from betjax.witnesses.base import Offer
 
 Feature = Callable[[Ranked], Array]
-"""Maps each column to one number of its own: `(2, n, d)`."""
+"""Maps each column to one number of its own: `(size, n, d)`."""
 
 
 def level(block: Ranked) -> Array:
@@ -59,9 +61,13 @@ def either_tail(block: Ranked) -> Array:
     return upper_tail(block._replace(standard=abs(block.standard)))
 
 
-def _differences(feature: Feature, block: Ranked) -> Array:
-    """The first row's feature less the second's; 0 where either is missing, so that it speaks of values alone."""
-    return jnp.where(block.missing.any(axis=0), 0, jnp.subtract(*feature(block)))
+def _gaps(feature: Feature, block: Ranked) -> Array:
+    """A missing value scores the mean of the others in its round, so that the gaps speak of values alone."""
+    scores, known = feature(block), block.present & ~block.missing
+    if len(scores) == 2:
+        return jnp.where(block.missing.any(axis=0), 0, block.gaps(scores))
+    usual = jnp.sum(scores, axis=0, where=known) / jnp.maximum(known.sum(axis=0, dtype=scores.dtype), 1)
+    return block.gaps(jnp.where(block.missing, usual, scores))
 
 
 class Marginal(Expert):
@@ -75,8 +81,8 @@ class Marginal(Expert):
     kind: str
     share: float | Array
 
-    def offers(self, width: int) -> tuple[Offer, ...]:
-        return (Offer(width, self.share),)
+    def offers(self, example: PyTree) -> tuple[Offer, ...]:
+        return (Offer(count_columns(example), self.share, kind=self.kind),)
 
 
 class EachColumn(Marginal):
@@ -89,21 +95,21 @@ class EachColumn(Marginal):
     """
 
     feature: Feature = static()
-    busy: float = static(default=0.0)
+    busy: float | Array = 0.0
     directed: bool = False
 
-    def offers(self, width: int) -> tuple[Offer, ...]:
-        return (Offer(width, self.share, self.directed, busy=self.busy),)
+    def offers(self, example: PyTree) -> tuple[Offer, ...]:
+        return (Offer(count_columns(example), self.share, self.directed, busy=self.busy, kind=self.kind),)
 
-    def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, tuple[Array, ...]]:
-        return state, (_differences(self.feature, block),)
+    def compare_ranked(self, state: PyTree, block: Ranked) -> tuple[PyTree, Array]:
+        return state, _gaps(self.feature, block)
 
 
 class Missingness(Marginal):
     """Compares whether each column is missing."""
 
-    def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, tuple[Array, ...]]:
-        return state, (2 * jnp.subtract(*block.missing.astype(block.rank.dtype)),)
+    def compare_ranked(self, state: PyTree, block: Ranked) -> tuple[PyTree, Array]:
+        return state, block.gaps(2 * block.missing.astype(block.rank.dtype))
 
 
 class AllColumns(Expert):
@@ -112,8 +118,8 @@ class AllColumns(Expert):
     share: float | Array
     feature: Feature = static()
 
-    def offers(self, width: int) -> tuple[Offer, ...]:
+    def offers(self, example: PyTree) -> tuple[Offer, ...]:
         return (Offer(1, self.share, rescaled=True),)
 
-    def gaps(self, state: PyTree, block: Ranked, seen: Array) -> tuple[PyTree, tuple[Array, ...]]:
-        return state, (_differences(self.feature, block).sum(axis=1, keepdims=True),)
+    def compare_ranked(self, state: PyTree, block: Ranked) -> tuple[PyTree, Array]:
+        return state, _gaps(self.feature, block).sum(axis=-1, keepdims=True)

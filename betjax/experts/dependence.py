@@ -5,9 +5,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from betjax.experts.base import LOG_ODDS_TO_GAP, Expert, Offer
+from betjax.core.component import PyTree
+from betjax.core.numerics import count_columns, float_dtype
+from betjax.experts.base import LOG_ODDS_TO_GAP, Expert
 from betjax.experts.ranks import Ranked
 from betjax.experts.trend import Tally
+from betjax.witnesses.base import Offer
 
 
 class ColumnPairs(Expert):
@@ -37,40 +40,41 @@ class ColumnPairs(Expert):
         lag, first = np.divmod(np.arange(_count(width, self.budget)), width)
         return np.sort(np.stack([first, (first + lag + 1) % width], axis=1))
 
-    def offers(self, width: int) -> tuple[Offer, ...]:
+    def offers(self, example: PyTree) -> tuple[Offer, ...]:
+        width = count_columns(example)
         return (
-            Offer(_count(width, self.budget), self.product_share),
+            Offer(_count(width, self.budget), self.product_share, pairs=self.pairs(width)),
             Offer(2 * _count(width, self.bend_budget), self.bend_share),
             Offer(1, self.overall_share, rescaled=True),
             Offer(1, self.learned_share, directed=True),
         )
 
-    def init(self, width: int, dtype: jnp.dtype) -> Tally:
-        return Tally.empty(_count(width, self.budget), dtype)
+    def init(self, key: Array, example: PyTree) -> Tally:
+        return Tally.empty(_count(count_columns(example), self.budget), float_dtype(example))
 
-    def gaps(self, state: Tally, block: Ranked, seen: Array) -> tuple[Tally, tuple[Array, ...]]:
+    def compare_ranked(self, state: Tally, block: Ranked) -> tuple[Tally, Array]:
         normal, squares = block.normal, 0.6 * (block.normal**2 - 1)
-        products = _products(normal, normal, self.budget)
-        bends = [_products(a, b, self.bend_budget) for a, b in ((squares, normal), (normal, squares))]
-        state, log_odds = state.predict(products, block.sign, self.effect)
-        overall = products.sum(axis=1, keepdims=True)
-        return state, (products, jnp.concatenate(bends, axis=1), overall, LOG_ODDS_TO_GAP * log_odds)
+        products = _products(block, normal, normal, self.budget)
+        bends = [_products(block, a, b, self.bend_budget) for a, b in ((squares, normal), (normal, squares))]
+        state, log_odds = state.predict(products, block.rounds, self.effect)
+        overall = products.sum(axis=-1, keepdims=True)
+        return state, jnp.concatenate([products, *bends, overall, LOG_ODDS_TO_GAP * log_odds], axis=-1)
 
 
 def _count(width: int, budget: int) -> int:
     return min(width * (width - 1) // 2, -(-budget // width) * width)
 
 
-def _products(first: Array, second: Array, budget: int) -> Array:
-    """The first row's product less the second's, for columns that are 1, 2, 3, ... apart, cyclically."""
-    _, rows, width = first.shape
+def _products(block: Ranked, first: Array, second: Array, budget: int) -> Array:
+    """The gaps in the products of columns that are 1, 2, 3, ... apart, cyclically."""
+    size, rounds, width = first.shape
     count = _count(width, budget)
     doubled = jnp.concatenate([second, second], axis=-1)
     lags = max(1, -(-count // width))
 
     def fill(lag: Array, products: Array) -> Array:
         shifted = jax.lax.dynamic_slice_in_dim(doubled, lag + 1, width, axis=2)
-        return jax.lax.dynamic_update_slice_in_dim(products, jnp.subtract(*(first * shifted)), lag * width, axis=1)
+        return jax.lax.dynamic_update_slice_in_dim(products, block.gaps(first * shifted), lag * width, axis=2)
 
     # A gather, or a stack and a reshape, compiles to index arithmetic that is ten times slower than this loop.
-    return jax.lax.fori_loop(0, lags, fill, jnp.zeros((rows, lags * width), first.dtype))[:, :count]
+    return jax.lax.fori_loop(0, lags, fill, jnp.zeros((size - 1, rounds, lags * width), first.dtype))[..., :count]

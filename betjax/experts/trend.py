@@ -6,32 +6,34 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from betjax.core.numerics import matmul
-from betjax.experts.base import LOG_ODDS_TO_GAP, Expert, Offer
+from betjax.core.component import PyTree
+from betjax.core.numerics import count_columns, float_dtype, matmul
+from betjax.core.rounds import Rounds
+from betjax.experts.base import LOG_ODDS_TO_GAP, Expert
 from betjax.experts.ranks import Ranked
+from betjax.witnesses.base import Offer
 
 
 class Tally(NamedTuple):
-    """Naive Bayes: Bayesian regression of a pair's order on each difference, as if they were uncorrelated."""
+    """Naive Bayes: Bayesian regression of a round's labels on each feature, as if they were uncorrelated."""
 
     totals: Array
     squares: Array
 
     @classmethod
     def empty(cls, count: int, dtype: jnp.dtype) -> "Tally":
-        """The state before any pair."""
+        """The state before any round."""
         return cls(jnp.zeros(count, dtype), jnp.zeros(count, dtype))
 
-    def predict(self, differences: Array, signs: Array, effect: float | Array) -> tuple["Tally", Array]:
-        """The log-odds `(n, 1)` for each row from the rows before it, expecting coefficients of length `effect`."""
-        rows = len(differences)
-        earlier = np.tri(rows, k=-1, dtype=differences.dtype)
-        totals = self.totals + matmul(earlier * signs, differences)
-        squares = self.squares + matmul(earlier, differences**2)
+    def predict(self, gaps: Array, rounds: Rounds, effect: float | Array) -> tuple["Tally", Array]:
+        """From features' gaps, those in log-odds, `(others, n, 1)`, expecting coefficients of length `effect`."""
+        contrasts, information = rounds.contrast(gaps), rounds.information(gaps)
+        earlier = np.tri(len(contrasts), k=-1, dtype=gaps.dtype)
+        totals, squares = self.totals + matmul(earlier, contrasts), self.squares + matmul(earlier, information)
         varying = jnp.maximum(jnp.sum(squares > 0, axis=1, keepdims=True, dtype=squares.dtype), 1)
         coefficients = 2 * totals / (squares + 4 * varying / effect**2)
-        tally = Tally(totals[-1] + signs[-1] * differences[-1], squares[-1] + differences[-1] ** 2)
-        return tally, jnp.sum(coefficients * differences, axis=1, keepdims=True)
+        tally = Tally(totals[-1] + contrasts[-1], squares[-1] + information[-1])
+        return tally, jnp.sum(coefficients * gaps, axis=-1, keepdims=True)
 
 
 class MeanShift(Expert):
@@ -40,12 +42,12 @@ class MeanShift(Expert):
     share: float | Array
     effect: float | Array = 0.6
 
-    def offers(self, width: int) -> tuple[Offer, ...]:
+    def offers(self, example: PyTree) -> tuple[Offer, ...]:
         return (Offer(1, self.share, directed=True),)
 
-    def init(self, width: int, dtype: jnp.dtype) -> Tally:
-        return Tally.empty(width, dtype)
+    def init(self, key: Array, example: PyTree) -> Tally:
+        return Tally.empty(count_columns(example), float_dtype(example))
 
-    def gaps(self, state: Tally, block: Ranked, seen: Array) -> tuple[Tally, tuple[Array, ...]]:
-        state, log_odds = state.predict(jnp.subtract(*block.normal), block.sign, self.effect)
-        return state, (LOG_ODDS_TO_GAP * log_odds,)
+    def compare_ranked(self, state: Tally, block: Ranked) -> tuple[Tally, Array]:
+        state, log_odds = state.predict(block.gaps(block.normal), block.rounds, self.effect)
+        return state, LOG_ODDS_TO_GAP * log_odds

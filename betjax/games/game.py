@@ -1,5 +1,6 @@
-"""The betting game: score the pair, squash the gap to a payoff, bet, then learn."""
+"""The paper's game: squash the gap to a payoff `v`, multiply the wealth by `1 + bet * v`, then learn."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -7,33 +8,42 @@ import jax.numpy as jnp
 from jax import Array
 
 from betjax.betting.bettors import ONS, Bettor
+from betjax.betting.mixture import Mixture
 from betjax.betting.payoffs import Linear, Payoff, Sigmoid
 from betjax.core.component import PyTree
-from betjax.core.domain import Domain
+from betjax.core.nulls import NULLS, Null, Subject
 from betjax.core.numerics import cast_like, float_dtype
-from betjax.core.protocol import BettingTest, Info
-from betjax.stopping.wealth import Ledger
-from betjax.witnesses.base import Null, Witness
+from betjax.core.rounds import Rounds
+from betjax.games.base import Bets, State, WitnessTest
+from betjax.witnesses.base import Witness
 
 
-class GameState(NamedTuple):
-    """Each part's own state, and the account."""
+class _Bettors(NamedTuple):
+    """The payoff's and the bettor's state for each score, on a leading axis. Several scores share the wealth."""
 
-    witness: PyTree
     payoff: PyTree
     bettor: PyTree
-    ledger: Ledger
+    mixture: Mixture | None
 
 
-class Game(BettingTest):
-    """A test made of a witness, a payoff and a bettor. Each pair multiplies the wealth by `1 + bet * payoff`.
+class Game(WitnessTest):
+    """A test made of a witness, a payoff and a bettor (Shekhar and Ramdas, 2024).
 
-    Swapping a pair negates its payoff and cannot change its bet, so under the null the game is fair.
+    The null makes the payoff's mean 0, and the bet is chosen before the round is seen, so the game is fair.
+
+    Attributes:
+        witness: If it gives several scores, each has a payoff and a bettor of its own, and their wealths are mixed.
+        payoff: Squashes a gap.
+        bettor: Chooses the share of the wealth to stake.
+        under: The null; by default, the one that the witness names.
+        backs_witness: Never bet against the witness.
     """
 
     witness: Witness
     payoff: Payoff = Sigmoid()
     bettor: Bettor = ONS()
+    under: Null | None = None
+    backs_witness: bool = False
 
     def validate(self) -> None:
         for part, kind in ((self.witness, Witness), (self.payoff, Payoff), (self.bettor, Bettor)):
@@ -45,50 +55,51 @@ class Game(BettingTest):
                 f"a linear payoff needs a bounded witness, and this {type(self.witness).__name__} is not: "
                 "use a sigmoid payoff"
             )
-        if not linear and self.null == "means":
+        if self.hypothesis.linear and not linear:
             raise ValueError(
                 f"the equal-means null needs the linear payoff: {type(self.payoff).__name__} would raise "
                 "false alarms on samples with equal means and different shapes"
             )
 
-    def init(self, key: Array, example: PyTree) -> GameState:
-        dtype = float_dtype(example)
-        # The example is often the first x, whose value the witness must not know before that pair's bet.
-        witness = self.witness.init(key, jax.tree.map(jnp.zeros_like, example))
-        state = GameState(witness, self.payoff.init(dtype), self.bettor.init(dtype), Ledger.open(dtype))
-        return cast_like(state, state)
+    def init_bettor(self, example: PyTree) -> _Bettors:
+        dtype, scores = float_dtype(example), sum(offer.gaps for offer in self.witness.offers(example))
+        each = jax.vmap(lambda: (self.payoff.init(dtype), self.bettor.init(dtype)), axis_size=scores)()
+        return _Bettors(*each, Mixture.even(scores, dtype) if scores > 1 else None)
 
-    def advance(self, state: GameState, xs: PyTree, ys: PyTree) -> tuple[GameState, Info]:
-        admitted, pairs = self.domain.screen(xs, ys)
-        witness, gaps = self.witness.gaps(state.witness, *pairs)
-        state, info = jax.lax.scan(self._play, state._replace(witness=None), (gaps, admitted))
-        return state._replace(witness=witness), info
+    def bet(self, state: _Bettors, gaps: Array, rounds: Rounds, seen: Array) -> tuple[_Bettors, Bets]:
+        def one_round(state: _Bettors, round: tuple[Array, PyTree]) -> tuple[_Bettors, Bets]:
+            scale, past, bets = jax.vmap(self._bet_on_score, (0, 0, 1, None))(state.payoff, state.bettor, *round)
+            if state.mixture is None:
+                return cast_like(_Bettors(scale, past, None), state), jax.tree.map(jnp.squeeze, bets)
+            mixed = _Bettors(scale, past, state.mixture.grown(bets.gains))
+            return cast_like(mixed, state), Bets(state.mixture.mean(bets.gains))
 
-    def _play(self, state: GameState, round: tuple[Array, Array]) -> tuple[GameState, Info]:
-        gap, admitted = round
-        odd_part = (self.payoff.squash(state.payoff, gap) - self.payoff.squash(state.payoff, -gap)) / 2
-        payoff = jnp.clip(odd_part, -1, 1)
-        bet = jnp.clip(self.bettor.bet(state.bettor), -1, 1)
-        ledger = state.ledger.settle(jnp.where(jnp.isfinite(gap), bet * payoff, jnp.nan), admitted)
-        learned = GameState(None, self.payoff.learn(state.payoff, gap), self.bettor.learn(state.bettor, payoff), ledger)
-        saturated = ledger.pairs > (self.witness.capacity or jnp.iinfo(jnp.int32).max)
-        return cast_like(learned, state), Info(ledger.log_wealth.total, saturated, ledger.fault, payoff, bet)
+        return jax.lax.scan(one_round, state, (gaps.swapaxes(0, 1), rounds.present[1:].T))
 
-    def scores(self, state: GameState, points: PyTree) -> Array:
+    def _bet_on_score(self, scale: PyTree, past: PyTree, gaps: Array, present: Array) -> PyTree:
+        payoff = self.hypothesis.payoff(functools.partial(self.payoff.squash, scale), gaps, present)
+        bet = jnp.clip(self.bettor.bet(past), 0 if self.backs_witness else -1, 1).astype(gaps.dtype)
+        bets = Bets(jnp.where(jnp.isfinite(gaps).all(), bet * payoff, jnp.nan), payoff, bet)
+        return self.payoff.learn(scale, gaps[0]), self.bettor.learn(past, payoff), bets
+
+    def scores(self, state: State, points: PyTree) -> Array:
         """The witness learned so far at each row of `points`: high where x is more common than y."""
         return jax.vmap(self.witness.score, (None, 0))(state.witness, jax.tree.map(jnp.asarray, points))
 
     @property
-    def null(self) -> Null:
-        return self.witness.null
+    def scorer(self) -> Witness:
+        return self.witness
 
     @property
-    def block_size(self) -> int:
-        return self.witness.block_size
+    def hypothesis(self) -> Null:
+        return self.under or NULLS[self.witness.null]
 
     @property
-    def domain(self) -> Domain:
-        return self.witness.domain
+    def null(self) -> Subject:
+        return self.hypothesis.subject
+
+    def one_sided(self) -> "Game":
+        return self.replace(backs_witness=True) if self.witness.directed else self
 
     def within(self, horizon: int) -> "Game":
         return self.replace(witness=self.witness.within(horizon))

@@ -8,11 +8,9 @@ import numpy as np
 from jax import Array
 
 from betjax.core.component import Component, PyTree, static
-from betjax.core.domain import Domain
-from betjax.core.numerics import cast_like, count_rows, take_rows
+from betjax.core.numerics import count_rows, take_rows
 from betjax.core.protocol import BettingTest, Info
 from betjax.core.run import run
-from betjax.witnesses.base import Witness
 
 Operator = Callable[[PyTree], PyTree]
 
@@ -70,9 +68,8 @@ def require_paired(test: BettingTest) -> None:
     """Raise if `test` needs two independent streams, which a pairing never gives."""
     if not isinstance(test, BettingTest):
         raise TypeError(f"an invariance test needs a witness or a betting test, not {type(test).__name__}")
-    for part in jax.tree.leaves(test, is_leaf=lambda part: hasattr(part, "paired")):
-        if not getattr(part, "paired", True):
-            raise TypeError(f"this {type(part).__name__} needs independent streams: build it with paired=True")
+    if not test.takes_paired_rows:
+        raise TypeError(f"this {type(test).__name__} needs independent streams: build it with paired=True")
 
 
 class InvarianceTest(Component):
@@ -98,70 +95,3 @@ class InvarianceTest(Component):
     def run(self, observations: PyTree, *, key: Array | None = None) -> Info:
         """The reports after each round. Fit for `jit`, `vmap` and `grad`."""
         return run(self.test, *self.pairs(observations), key=key)
-
-
-class _Wrapper(Witness):
-    """Asks another witness for scores before it sees the round, so nothing of the round can shape them."""
-
-    witness: Witness
-
-    def _teach(self, state: PyTree, xs: PyTree, ys: PyTree) -> PyTree:
-        def one_pair(state: PyTree, pair: tuple[PyTree, PyTree]) -> tuple[PyTree, None]:
-            return cast_like(self.witness.gaps(state, *take_rows(pair, None))[0], state), None
-
-        return jax.lax.scan(one_pair, state, (xs, ys))[0]
-
-    @property
-    def domain(self) -> Domain:
-        return Domain(takes_missing=self.witness.domain.takes_missing)
-
-
-class Squashed(_Wrapper):
-    """A witness whose every score is squashed into [-1/2, 1/2].
-
-    The gap then has mean 0 whenever the two points have the same law, even if they cannot be swapped.
-    """
-
-    def init(self, key: Array, example: PyTree) -> PyTree:
-        return self.witness.init(key, example)
-
-    def score(self, state: PyTree, point: PyTree) -> Array:
-        return jnp.tanh(2 * self.witness.score(state, point)) / 2
-
-    def learn(self, state: PyTree, x: PyTree, y: PyTree) -> PyTree:
-        return self._teach(state, *take_rows((x, y), None))
-
-    @property
-    def bounded(self) -> bool:
-        return True
-
-    @property
-    def capacity(self) -> int | None:
-        return self.witness.capacity
-
-    def within(self, horizon: int) -> "Squashed":
-        return self.replace(witness=self.witness.within(horizon))
-
-
-class Averaged(_Wrapper):
-    """A witness's mean score over a stack of two points."""
-
-    def init(self, key: Array, example: PyTree) -> PyTree:
-        return self.witness.init(key, take_rows(example, 0))
-
-    def score(self, state: PyTree, point: PyTree) -> Array:
-        return jax.vmap(self.witness.score, (None, 0))(state, point).mean()
-
-    def learn(self, state: PyTree, x: PyTree, y: PyTree) -> PyTree:
-        return self._teach(state, x, y)
-
-    @property
-    def bounded(self) -> bool:
-        return self.witness.bounded
-
-    @property
-    def capacity(self) -> int | None:
-        return self.witness.capacity and max(1, self.witness.capacity // 2)
-
-    def within(self, horizon: int) -> "Averaged":
-        return self.replace(witness=self.witness.within(2 * horizon))

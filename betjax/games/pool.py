@@ -9,12 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from betjax.betting.mixture import Mixture
 from betjax.core.component import PyTree
 from betjax.core.domain import Domain
 from betjax.core.evidence import Evidence
-from betjax.core.numerics import log_mean_exp
+from betjax.core.nulls import Subject
 from betjax.core.protocol import BettingTest, Info
-from betjax.witnesses.base import Null
+from betjax.core.rounds import Rounds
 
 
 class Pool(BettingTest):
@@ -33,18 +34,29 @@ class Pool(BettingTest):
     def init(self, key: Array, example: PyTree) -> tuple[PyTree, ...]:
         return tuple(test.init(jax.random.fold_in(key, index), example) for index, test in enumerate(self.tests))
 
-    def advance(self, state: tuple[PyTree, ...], xs: PyTree, ys: PyTree) -> tuple[tuple[PyTree, ...], Info]:
-        played = [test.advance(own, xs, ys) for test, own in zip(self.tests, state, strict=True)]
+    def play(self, state: tuple[PyTree, ...], rounds: Rounds) -> tuple[tuple[PyTree, ...], Info]:
+        played = [test.play(own, rounds) for test, own in zip(self.tests, state, strict=True)]
         log_wealths, saturated, faults = (jnp.stack([info[field] for _, info in played], -1) for field in range(3))
-        log_wealth = log_mean_exp(log_wealths, jnp.asarray(self.weights, log_wealths.dtype))
+        log_wealth = Mixture(log_wealths).log_wealth(jnp.asarray(self.weights, log_wealths.dtype))
         return tuple(own for own, _ in played), Info(log_wealth, saturated.any(axis=-1), faults.max(axis=-1))
+
+    def advance(self, state: tuple[PyTree, ...], xs: PyTree, ys: PyTree) -> tuple[tuple[PyTree, ...], Info]:
+        return self.play(state, Rounds(xs, ys))
 
     def evidence(self, state: tuple[PyTree, ...]) -> Evidence | None:
         found = (test.evidence(own) for test, own in zip(self.tests, state, strict=True))
         return next((evidence for evidence in found if evidence is not None), None)
 
     @property
-    def null(self) -> Null:
+    def takes_rounds(self) -> bool:
+        return any(test.takes_rounds for test in self.tests)
+
+    @property
+    def takes_paired_rows(self) -> bool:
+        return all(test.takes_paired_rows for test in self.tests)
+
+    @property
+    def null(self) -> Subject:
         return "means" if all(test.null == "means" for test in self.tests) else "distributions"
 
     @property
@@ -54,6 +66,9 @@ class Pool(BettingTest):
     @property
     def domain(self) -> Domain:
         return functools.reduce(Domain.intersect, (test.domain for test in self.tests))
+
+    def one_sided(self) -> "Pool":
+        return self.replace(tests=tuple(test.one_sided() for test in self.tests))
 
     def within(self, horizon: int) -> "Pool":
         return self.replace(tests=tuple(test.within(horizon) for test in self.tests))

@@ -11,7 +11,7 @@ from jax import Array
 from betjax.betting import payoffs
 from betjax.core.component import Component, PyTree, static
 from betjax.core.numerics import count_rows, take_rows
-from betjax.learning.trust import LARGEST_BET
+from betjax.learning.calibration import LARGEST_BET
 
 _AVERAGED_SHARE = 1 / 16
 _RECENCY = 1.7

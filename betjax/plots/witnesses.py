@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from betjax.games.game import Game, GameState
+from betjax.games.base import State
+from betjax.games.game import Game
 from betjax.plots.canvas import LITERAL, add_legend, axes_or_new
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ _MOST_DOTS = 500
 
 def witness(
     game: Game,
-    state: GameState,
+    state: State,
     xs: ArrayLike,
     ys: ArrayLike,
     *,

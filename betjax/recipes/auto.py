@@ -11,6 +11,7 @@ from betjax.experts import (
     columns,
 )
 from betjax.games.panel import Panel
+from betjax.witnesses import Witness
 
 _SLOPES = (1.4, 0.58, 0.3, 0.1, 0.03)
 _SLOPE_SHARES = (0.08, 0.62, 0.2, 0.06, 0.04)
@@ -37,9 +38,13 @@ _JOINT = (
 )
 
 
-def auto() -> Panel:
-    """The default test: many kinds of bet, pooled. It needs no tuning and takes missing values."""
-    return Panel(_ONE_COLUMN + _JOINT, _SLOPES, _SLOPE_SHARES)
+def auto(*witnesses: Witness) -> Panel:
+    """The default test: many kinds of bet, pooled. It needs no tuning and takes missing values.
+
+    Args:
+        witnesses: Any of your own, to bet on beside the built-in experts. The test then takes only data that they do.
+    """
+    return Panel(_ONE_COLUMN + _JOINT + witnesses, _SLOPES, _SLOPE_SHARES)
 
 
 def columnwise() -> Panel:

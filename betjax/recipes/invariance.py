@@ -8,10 +8,11 @@ from betjax.core.component import PyTree
 from betjax.core.numerics import float_dtype
 from betjax.core.protocol import BettingTest
 from betjax.games.game import Game
-from betjax.games.invariance import Averaged, Chain, InvarianceTest, Operator, Operators, Squashed
+from betjax.games.invariance import Chain, InvarianceTest, Operator, Operators
 from betjax.recipes.auto import auto
 from betjax.recipes.classical import kernel_mmd
 from betjax.witnesses import OGA, KernelMMD, Witness
+from betjax.witnesses.wrappers import Averaged, Squashed
 
 
 def symmetry(test: BettingTest | Witness | None = None) -> InvarianceTest:

@@ -7,10 +7,11 @@ from jax import Array
 
 from betjax.betting import bettors, payoffs
 from betjax.core.component import PyTree
-from betjax.games.game import Game, GameState
+from betjax.games.base import State
+from betjax.games.game import Game
 from betjax.learning import networks
+from betjax.learning.calibration import LARGEST_BET
 from betjax.learning.training import Trainer
-from betjax.learning.trust import LARGEST_BET
 from betjax.witnesses.neural import Neural
 
 InitAndApply = tuple[Callable[[Array, PyTree], PyTree], Callable[[PyTree, PyTree], Array]]
@@ -60,7 +61,7 @@ def neural(
     return Game(Neural(network, sigmoid, trainer, standardise, weights), sigmoid, bettor)
 
 
-def warm_start(test: Game, state: GameState) -> Game:
+def warm_start(test: Game, state: State) -> Game:
     """A test that starts with wealth 1 and the witness that `test` had learned by `state`, and trains it further.
 
     Run it on fresh data only. On pairs that the witness has trained on, it would raise false alarms.
@@ -69,7 +70,7 @@ def warm_start(test: Game, state: GameState) -> Game:
         raise TypeError(f"warm_start takes a test made by neural(), not this {type(test).__name__}")
     learned = state.witness
     return test.replace(
-        witness=test.witness.replace(weights=learned.weights, scaler=learned.scaler, trust=learned.trust)
+        witness=test.witness.replace(weights=learned.weights, scaler=learned.scaler, calibration=learned.calibration)
     )
 
 

@@ -53,14 +53,18 @@ def _draw_wealth(ax: "Axes", comparison: Comparison, times: np.ndarray, log_weal
         label=f"threshold: wealth 1/alpha = {1 / alpha:.4g}",
     )
     if history.stopping_time:
-        label = f"rejected at pair {history.stopping_time:,}"
+        label = f"rejected at {wording.round_word(comparison)} {history.stopping_time:,}"
         ax.plot(history.stopping_time, history.at_stop / _DECADE, "o", color=_ALARM, label=label)
     if history.peak > 30 * _DECADE:
         # Otherwise the threshold and the stopping point would be lost in a corner.
         ax.set_yscale("symlog", linthresh=1)
         ax.set_ylim(bottom=min(log_wealth.min() / _DECADE * 1.2, -0.5))
         ax.yaxis.set_major_formatter("{x:,g}")
-    ax.set(xlabel="pairs read", ylabel="evidence: log10 of the wealth", title="Evidence over time")
+    ax.set(
+        xlabel=f"{wording.round_word(comparison)}s read",
+        ylabel="evidence: log10 of the wealth",
+        title="Evidence over time",
+    )
     ax.legend(fontsize="small")
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betjax.comparison.comparison import Comparison, Reading
+from betjax.comparison.comparison import Comparison, Pipeline
 from betjax.core.evidence import Evidence
 from betjax.encoding import categories
 from betjax.encoding.encoder import Encoder
@@ -61,20 +61,20 @@ def holm(log_evalues: np.ndarray) -> np.ndarray:
 
 def make_report(comparison: Comparison) -> Report:
     """Name columns only after a rejection, and with at most `alpha` chance of naming any wrongly."""
-    reading, alpha = comparison.reading, comparison.options.alpha
-    if reading is None:
+    pipeline, alpha = comparison.pipeline, comparison.options.alpha
+    if pipeline is None:
         return Report([], None)
-    evidence, schema = reading.evidence(), reading.schema
-    log_evalues, kinds = _by_column(evidence, reading.encoder)
+    evidence, schema = pipeline.evidence(), pipeline.schema
+    log_evalues, kinds = _by_column(evidence, pipeline.encoder)
     pvalues, rejected = holm(log_evalues), comparison.history.stopping_time is not None
     differs = (pvalues <= alpha) & rejected
-    summaries, findings = Summaries(reading, comparison.history.pairs), []
+    summaries, findings = Summaries(pipeline, comparison.used), []
     for at in np.argsort(-log_evalues, kind="stable").tolist():
         kind = summaries.clarify(at, kinds[at]) if log_evalues[at] > 0 else ""
         strength = float(pvalues[at]), finite_exp(log_evalues[at]), float(log_evalues[at])
         sides = summaries.describe(at, kind)
         findings.append(Finding(schema.names[at], bool(differs[at]), kind, *strength, schema.kinds[at], *sides))
-    return Report(findings, _link(evidence, reading, differs, alpha) if rejected else None)
+    return Report(findings, _link(evidence, pipeline, differs, alpha) if rejected else None)
 
 
 def _by_column(evidence: Evidence, encoder: Encoder) -> tuple[np.ndarray, list[str]]:
@@ -93,8 +93,8 @@ def _by_column(evidence: Evidence, encoder: Encoder) -> tuple[np.ndarray, list[s
     return log_evalues, kinds
 
 
-def _link(evidence: Evidence, reading: Reading, differs: np.ndarray, alpha: float) -> Link | None:
-    columns = np.searchsorted(reading.encoder.starts, evidence.pairs, side="right") - 1
+def _link(evidence: Evidence, pipeline: Pipeline, differs: np.ndarray, alpha: float) -> Link | None:
+    columns = np.searchsorted(pipeline.encoder.starts, evidence.pairs, side="right") - 1
     # A pair's joint distribution also differs when one of its columns does, which would be no news.
     clearest_alone = np.asarray(evidence.columns)[evidence.pairs].max(axis=1)
     news = (columns[:, 0] != columns[:, 1]) & ~differs[columns].any(axis=1) & (evidence.dependence > clearest_alone)
@@ -102,5 +102,5 @@ def _link(evidence: Evidence, reading: Reading, differs: np.ndarray, alpha: floa
         return None
     best = np.where(news, evidence.dependence, -np.inf).argmax()
     pvalue = finite_exp(math.log(len(columns)) - float(evidence.dependence[best]))
-    first, second = (reading.schema.names[position] for position in sorted(columns[best]))
+    first, second = (pipeline.schema.names[position] for position in sorted(columns[best]))
     return Link((first, second), pvalue) if pvalue <= alpha else None

@@ -31,7 +31,7 @@ class Result:
 
     @property
     def stopping_time(self) -> int | None:
-        """The pair at which it first did, counted from 1; None if it never has."""
+        """The round at which it first did, counted from 1; None if it never has."""
         return self._comparison.history.stopping_time
 
     @property
@@ -51,29 +51,39 @@ class Result:
 
     @property
     def log_wealth(self) -> np.ndarray:
-        """The log-wealth after each pair. A long stream's is thinned, and `times` says to which pairs."""
+        """The log-wealth after each round. A long stream's is thinned, and `times` says to which rounds."""
         history = self._comparison.history
-        return np.append(history.path, history.last) if history.pairs % history.stride else history.path.astype(float)
+        return np.append(history.path, history.last) if history.rounds % history.stride else history.path.astype(float)
 
     @property
     def times(self) -> np.ndarray:
-        """The number of pairs read at each entry of `log_wealth`."""
+        """The number of rounds read at each entry of `log_wealth`."""
         history = self._comparison.history
-        return np.minimum(np.arange(history.stride, history.pairs + history.stride, history.stride), history.pairs)
+        return np.minimum(np.arange(history.stride, history.rounds + history.stride, history.stride), history.rounds)
+
+    @property
+    def rounds(self) -> int:
+        """How many rounds were bet on. Each holds one row of the smaller sample."""
+        return self._comparison.history.rounds
 
     @property
     def pairs(self) -> int:
-        """How many pairs were bet on: the rows used from each sample."""
-        return self._comparison.history.pairs
+        """The same: with equal samples, a round is a pair."""
+        return self.rounds
+
+    @property
+    def used(self) -> tuple[int, int]:
+        """How many rows of x and of y were bet on."""
+        return self._comparison.used
 
     @property
     def unused(self) -> tuple[int, int]:
-        """How many rows of x and of y were not used."""
-        return self._comparison.rows[0] - self.pairs, self._comparison.rows[1] - self.pairs
+        """How many rows of x and of y were not."""
+        return self._comparison.rows[0] - self.used[0], self._comparison.rows[1] - self.used[1]
 
     @property
     def saturated(self) -> bool:
-        """Whether the test is past its capacity and forgets old pairs. It stays valid."""
+        """Whether the test is past its capacity and forgets old rounds. It stays valid."""
         return self._comparison.saturated
 
     @property
@@ -113,6 +123,7 @@ class Result:
         verdict = ("rejected", "stopping_time", "pvalue", "evalue", "alpha", "pairs", "saturated")
         return {name: getattr(self, name) for name in verdict} | {
             "log_evalue": self._comparison.history.last,
+            "used": dict(zip("xy", self.used, strict=True)),
             "unused": dict(zip("xy", self.unused, strict=True)),
             "columns": [finding._asdict() | {"name": _json_name(finding.name)} for finding in self._report.findings],
             "link": self.link and {"columns": list(map(_json_name, self.link.columns)), "pvalue": self.link.pvalue},

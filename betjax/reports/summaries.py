@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from betjax.comparison.comparison import Reading
+from betjax.comparison.comparison import Pipeline
 from betjax.encoding.categories import Tally
 from betjax.tables.values import spell_seconds
 
@@ -17,15 +17,15 @@ _DAY = 86400
 class Summaries:
     """Describes the rows that were bet on. Columns are known by position."""
 
-    def __init__(self, reading: Reading, pairs: int) -> None:
-        self._kinds, self._tallies, self._pairs = reading.schema.kinds, reading.encoder.tallies, pairs
-        self._index = {position: index for index, position in enumerate(reading.encoder.numeric)}
+    def __init__(self, pipeline: Pipeline, used: tuple[int, int]) -> None:
+        self._kinds, self._tallies, self._used = pipeline.schema.kinds, pipeline.encoder.tallies, used
+        self._index = {position: index for index, position in enumerate(pipeline.encoder.numeric)}
         with np.errstate(all="ignore"):
-            self._moments = reading.encoder.moments.settled()
+            self._moments = pipeline.encoder.moments.settled()
 
     def is_empty(self, position: int) -> bool:
         """Whether the column has had no value in either sample."""
-        return min(self._missing(position)) == self._pairs
+        return tuple(self._missing(position)) == self._used
 
     def clarify(self, position: int, kind: str) -> str:
         """The kind of difference as a reader would name it, given the kind of bet that won most."""
@@ -46,7 +46,7 @@ class Summaries:
         sides = self._numbers(position, kind) if tally is None else self._labels(tally)
         missing = self._missing(position)
         if any(missing):
-            sides = [[*parts, f"{self._share(count)} missing"] for parts, count in zip(sides, missing, strict=True)]
+            sides = [[*parts, f"{self._share(missing[side], side)} missing"] for side, parts in enumerate(sides)]
         return ", ".join(sides[0]), ", ".join(sides[1])
 
     def _two_values(self, at: int) -> tuple[float, float] | None:
@@ -63,11 +63,17 @@ class Summaries:
         return self._moments.missing[:, self._index[position]].tolist()
 
     def _labels(self, tally: Tally) -> list[list[str]]:
-        labels = sorted(filter(None, tally), key=lambda label: (-abs(tally[label][0] - tally[label][1]), label))
+        x_rows, y_rows = self._used
+        labels = sorted(
+            filter(None, tally), key=lambda label: (-abs(tally[label][0] * y_rows - tally[label][1] * x_rows), label)
+        )
         if len(labels) > _MANY_LABELS and max(max(tally[label]) for label in labels) <= 2:
             return [["many labels, none common"]] * 2
         return [
-            [f"{shorten(label, _LABEL_LENGTH)} {self._share(tally[label][side])}" for label in labels[:_LABELS_SHOWN]]
+            [
+                f"{shorten(label, _LABEL_LENGTH)} {self._share(tally[label][side], side)}"
+                for label in labels[:_LABELS_SHOWN]
+            ]
             for side in (0, 1)
         ]
 
@@ -79,7 +85,7 @@ class Summaries:
         for side, parts in enumerate(sides):
             detail = max(finest, sds[side] / 100)
             if moments.finite[side, at] and unit == "number" and self._two_values(at) == (0, 1):
-                parts.append(f"{self._share(means[side] * moments.finite[side, at])} are 1")
+                parts.append(f"{self._share(means[side] * moments.finite[side, at], side)} are 1")
             elif moments.finite[side, at]:
                 parts.append(f"mean {_spell(means[side], unit, detail)}")
                 parts.append(f"sd {_spell(sds[side], 'number' if unit == 'number' else 'duration', sds[side])}")
@@ -89,11 +95,11 @@ class Summaries:
                     )
                     parts.append(f"from {low} to {high}")
             if moments.infinite[:, at].any():
-                parts.append(f"{self._share(moments.infinite[side, at])} infinite")
+                parts.append(f"{self._share(moments.infinite[side, at], side)} infinite")
         return sides
 
-    def _share(self, count: float) -> str:
-        percent = 100 * count / self._pairs
+    def _share(self, count: float, side: int) -> str:
+        percent = 100 * count / self._used[side]
         return f"{percent:.2g}%" if percent < 1 else f"{percent:.1f}%".replace(".0%", "%")
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betjax.comparison.comparison import Comparison, Reading
+from betjax.comparison.comparison import Comparison, Pipeline
 from betjax.reports.report import Report
 from betjax.reports.summaries import Summaries, shorten
 from betjax.sampling.row_order import neighbour_correlation
@@ -87,36 +87,41 @@ def page(comparison: Comparison, report: Report) -> Page:
 
 def verdict(comparison: Comparison) -> str:
     """The outcome in one sentence."""
-    history, subject = comparison.history, comparison.test.null
-    basis = f" from all {history.pairs:,}" if history.pairs > (history.stopping_time or math.inf) else ""
+    history, subject, unit = comparison.history, comparison.test.null, round_word(comparison)
+    basis = f" from all {history.rounds:,}" if history.rounds > (history.stopping_time or math.inf) else ""
     figures = f"{stated(math.exp(-history.peak))}{basis}, alpha = {comparison.options.alpha:g}"
     if history.stopping_time is None:
         return (
-            f"No difference{' in means' * (subject == 'means')} found in {counted(history.pairs, 'pair')} ({figures})."
+            f"No difference{' in means' * (subject == 'means')} found in {counted(history.rounds, unit)} ({figures})."
         )
-    return f"The {subject} differ: rejected after {counted(history.stopping_time, 'pair')} ({figures})."
+    return f"The {subject} differ: rejected after {counted(history.stopping_time, unit)} ({figures})."
+
+
+def round_word(comparison: Comparison) -> str:
+    """What to call a round: a pair, if every one was."""
+    return "pair" if max(comparison.used) == comparison.history.rounds else "round"
 
 
 def notes(comparison: Comparison) -> list[str]:
     """What could make the verdict mislead, or the test weaker than expected."""
-    reading, found = comparison.reading, []
-    if reading is None:
+    pipeline, found = comparison.pipeline, []
+    if pipeline is None:
         return []
-    if alike := _alike_neighbours(reading):
+    if alike := _alike_neighbours(pipeline):
         sorting = "the rows were merely sorted" if comparison.batches == 1 else "each batch was merely sorted by itself"
         advice = f"That is harmless if {sorting}." if comparison.options.shuffle else "Sorted rows need shuffle=True."
         found.append(f"Neighbouring rows are strongly alike in {_names(alike)}. {advice} {TIME_SERIES}")
-    summaries, names = Summaries(reading, comparison.history.pairs), reading.schema.names
+    summaries, names = Summaries(pipeline, comparison.used), pipeline.schema.names
     if empty := [name for position, name in enumerate(names) if summaries.is_empty(position)]:
         found.append(f"Every value used is missing, in both samples, in {_names(empty)}.")
-    if numerals := _numerals(reading, comparison):
+    if numerals := _numerals(pipeline, comparison):
         found.append(
             f"Numbers written as text were compared as labels in {_names(numerals)}. State a type to change that."
         )
     if comparison.repeated:
         found.append(f"{comparison.repeated:,} rows repeated an earlier batch, and were left out.")
     if comparison.saturated:
-        found.append("The test is past its capacity and forgets old pairs. It stays valid.")
+        found.append("The test is past its capacity and forgets old rounds. It stays valid.")
     if comparison.test.null == "means" and comparison.history.stopping_time:
         found.append("The verdict is about means, but the column report compares whole distributions.")
     return found
@@ -126,20 +131,22 @@ def _caveat(comparison: Comparison) -> list[str]:
     if comparison.history.stopping_time is not None:
         return []
     # A pair can at most double the wealth.
-    if comparison.history.pairs < max(FEW_PAIRS, -math.log2(comparison.options.alpha)):
+    if comparison.history.rounds < max(FEW_PAIRS, -math.log2(comparison.options.alpha)):
         return [TOO_LITTLE_DATA]
     return ["This does not rule one out: a small difference needs more data."]
 
 
 def _rows_used(comparison: Comparison) -> str:
-    pairs, (x_rows, y_rows) = comparison.history.pairs, comparison.rows
-    used = f"Used {counted(pairs, 'row')} of each sample"
-    if x_rows == y_rows == pairs:
+    (x_used, y_used), (x_rows, y_rows) = comparison.used, comparison.rows
+    used = f"Used {counted(x_used, 'row')} of " + ("each sample" if x_used == y_used else f"x and {y_used:,} of y")
+    if comparison.used == comparison.rows:
         return f"{used}; none unused."
-    reason = "The smaller sample ran out, and no row is used twice"
-    if min(x_rows, y_rows) > pairs:
-        reason = "The test stopped early" if comparison.batches == 1 else "Rows are paired only within a batch"
-    return f"{used}; unused: {x_rows - pairs:,} of {x_rows:,} in x, {y_rows - pairs:,} of {y_rows:,} in y. {reason}."
+    reason = "This test reads rows in pairs, and none twice"
+    if comparison.largest_ratio > 1:
+        reason = f"Past {comparison.largest_ratio} rows for each of the smaller sample, more add almost nothing"
+    if x_rows > x_used and y_rows > y_used:
+        reason = "The test stopped early" if comparison.batches == 1 else "Rows meet only within a batch"
+    return f"{used}; unused: {x_rows - x_used:,} of {x_rows:,} in x, {y_rows - y_used:,} of {y_rows:,} in y. {reason}."
 
 
 def _what_differs(report: Report, differing: int) -> list[str]:
@@ -161,16 +168,16 @@ def _what_differs(report: Report, differing: int) -> list[str]:
     return sentences
 
 
-def _alike_neighbours(reading: Reading) -> list[Hashable]:
-    strength = np.max([np.abs(neighbour_correlation(rows)) for rows in reading.opening], axis=0)
-    return [reading.schema.names[at] for at in np.argsort(-strength, kind="stable") if strength[at]]
+def _alike_neighbours(pipeline: Pipeline) -> list[Hashable]:
+    strength = np.max([np.abs(neighbour_correlation(rows)) for rows in pipeline.opening], axis=0)
+    return [pipeline.schema.names[at] for at in np.argsort(-strength, kind="stable") if strength[at]]
 
 
-def _numerals(reading: Reading, comparison: Comparison) -> list[Hashable]:
-    names, found = reading.schema.names, []
-    for position, category in reading.encoder.categories.items():
+def _numerals(pipeline: Pipeline, comparison: Comparison) -> list[Hashable]:
+    names, found = pipeline.schema.names, []
+    for position, category in pipeline.encoder.categories.items():
         numerals = sum(map(values.is_numeral, category.labels))
-        inferred = reading.schema.holds[position] == "text" and names[position] not in comparison.options.types
+        inferred = pipeline.schema.holds[position] == "text" and names[position] not in comparison.options.types
         if inferred and numerals >= max(10, 0.8 * len(category.labels)):
             found.append(names[position])
     return found

@@ -10,6 +10,7 @@ from jax import Array
 
 from betjax.core.component import Component, PyTree
 from betjax.core.protocol import BettingTest, Fault, SequentialTest, checked_alpha
+from betjax.core.rounds import LARGEST_RATIO
 from betjax.games.invariance import InvarianceTest
 from betjax.studies.source import Draw
 from betjax.studies.spread import play_chunks
@@ -33,6 +34,7 @@ def simulate(
     horizon: int = 600,
     alpha: float = 0.05,
     *,
+    rows: tuple[int, int] = (1, 1),
     paths: bool = False,
     progress: bool | None = None,
 ) -> Study:
@@ -47,8 +49,10 @@ def simulate(
         source: One of `betjax.sources`, or any pure JAX function `(key, n) -> (xs, ys)`.
         key: A JAX random key.
         trials: The number of trials.
-        horizon: The most pairs that a trial reads.
+        horizon: The most rounds that a trial reads.
         alpha: The level of the test.
+        rows: How many rows of x and of y a round has, such as `(10, 1)`. The further rows are further draws from
+            the source, so its two streams must be independent of each other.
         paths: Keep each trial's log-wealth. Every trial then runs to the horizon.
         progress: Whether to show a bar once the study has run for two seconds. By default, only in a terminal.
 
@@ -58,10 +62,14 @@ def simulate(
     _check(test.test if isinstance(test, InvarianceTest) else test, source, key, trials, horizon, alpha, paths)
     # A plain function is no pytree; a Partial of it is one, equal to any other Partial of the same function.
     source = jax.tree_util.Partial(source) if jax.tree_util.all_leaves([source]) else source
+    if len(rows) != 2 or min(rows) != 1 or max(rows) not in range(1, LARGEST_RATIO + 1):
+        raise ValueError(f"rows must be (m, 1) or (1, m), for a whole m up to {LARGEST_RATIO}, not {rows!r}")
     if isinstance(test, InvarianceTest):
+        if max(rows) > 1:
+            raise ValueError("an invariance test makes its own rounds: leave rows out")
         source = _Paired(test, source)
         test = test.test
-    trial = Trial(test.within(int(horizon)), source, alpha, int(horizon), bool(paths))
+    trial = Trial(test.within(int(horizon)), source, alpha, int(horizon), bool(paths), (int(rows[0]), int(rows[1])))
     chunks = _collect(trial, key, int(trials), progress)
     outcome, log_wealth = jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)
     return Study(outcome.rejected, outcome.accepted, outcome.stopping_time, int(horizon), float(alpha), log_wealth)

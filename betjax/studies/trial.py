@@ -7,9 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from betjax.core.component import Component, PyTree
+from betjax.core.component import Component, PyTree, static
 from betjax.core.numerics import cast_like, throughout_batch
-from betjax.core.protocol import SequentialTest, advance
+from betjax.core.protocol import SequentialTest, play
+from betjax.core.rounds import Rounds
 from betjax.core.run import pad_to_blocks
 from betjax.studies.source import Draw, Source, checked_pairs
 
@@ -42,18 +43,16 @@ class Trial(Component):
     alpha: float | Array
     horizon: int
     paths: bool
+    rows: tuple[int, int] = static(default=(1, 1))
 
     def play(self, key: Array, index: Array) -> tuple[Outcome, Array | None]:
         """The outcome of trial `index`, and its log-wealth if paths are kept."""
         source_key, test_key = trial_keys(key, index)
-        read, size = self._reader(source_key), self.test.block_size
-        example = jax.tree.map(
-            lambda x, y: jnp.zeros(x.shape[1:], jnp.result_type(x, y)), *jax.eval_shape(read, jnp.int32(0))
-        )
+        read, size = self._dealer(source_key), self.test.block_size
 
         def one_block(carry: tuple[Array, PyTree, Outcome]) -> tuple[tuple[Array, PyTree, Outcome], PyTree]:
             start, state, outcome = carry
-            state, info = advance(self.test, state, *read(start))
+            state, info = play(self.test, state, read(start))
             return (start + size, state, self._judge(outcome, info, start)), info
 
         def unfinished(carry: tuple[Array, PyTree, Outcome]) -> Array:
@@ -61,15 +60,30 @@ class Trial(Component):
             # A group leaves the loop as one. Otherwise its clock is batched, and every cond runs both branches.
             return (start < self.horizon) & ~throughout_batch(outcome.stopped)
 
-        state = self.test.init(test_key, example)
+        state = self.test.init(test_key, jax.eval_shape(read, jnp.int32(0)).example)
         undecided = Outcome(jnp.int32(self.horizon), jnp.bool(False), jnp.bool(False), jnp.int32(0))
         carry = jnp.int32(0), cast_like(state, state), undecided
         if not self.paths:
             return jax.lax.while_loop(unfinished, lambda carry: one_block(carry)[0], carry)[2], None
         (_, _, outcome), info = jax.lax.scan(lambda carry, _: one_block(carry), carry, length=-(-self.horizon // size))
         # A fault after the stopping time leaves the verdict alone, but spoils the path.
-        fault = jnp.ravel(getattr(info, "fault", 0))[: self.horizon].max().astype(jnp.int32)
+        fault = jnp.ravel(self.test.faults(info))[: self.horizon].max().astype(jnp.int32)
         return outcome._replace(fault=fault), info.log_wealth.ravel()[: self.horizon]
+
+    def _dealer(self, key: Array) -> Callable[[Array], Rounds]:
+        """A function from a block's first round to its rounds. Further rows are further draws for the same times."""
+        leading, (x_rows, y_rows) = self._reader(key), self.rows
+        if x_rows == y_rows:
+            return lambda start: Rounds(*leading(start))
+        # Far from the numbers that a source folds in for its pages.
+        further = [self._reader(jax.random.fold_in(key, 2**32 - draw)) for draw in range(1, max(self.rows))]
+        sides = jnp.full((self.test.block_size, len(further)), 1 if x_rows > y_rows else -1, jnp.int8)
+
+        def deal(start: Array) -> Rounds:
+            extras = [read(start)[y_rows > x_rows] for read in further]
+            return Rounds(*leading(start), jax.tree.map(lambda *rows: jnp.stack(rows, axis=1), *extras), sides)
+
+        return deal
 
     def _reader(self, key: Array) -> Callable[[Array], tuple[PyTree, PyTree]]:
         """A function from a block's first row to its pairs. Only a `Source` can skip the rows that go unread."""
@@ -81,9 +95,8 @@ class Trial(Component):
 
     def _judge(self, outcome: Outcome, info: PyTree, start: Array) -> Outcome:
         """The outcome after one more block of reports."""
-        rejects = self.test.rejects(info, self.alpha)
-        accepts = self.test.accepts(info, self.alpha) if hasattr(self.test, "accepts") else False
-        fault = getattr(info, "fault", 0)
+        rejects, accepts = self.test.rejects(info, self.alpha), self.test.accepts(info, self.alpha)
+        fault = self.test.faults(info)
         pairs = start + jnp.arange(1, len(rejects) + 1, dtype=jnp.int32)
         stops = (rejects | accepts | (fault != 0)) & (pairs <= self.horizon) & ~outcome.stopped
         time = jnp.min(jnp.where(stops, pairs, outcome.stopping_time))

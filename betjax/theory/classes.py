@@ -8,10 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from betjax.betting import bettors, payoffs
-from betjax.competitors.accounts import stack_pairs
 from betjax.competitors.statistics import NormGrowth
 from betjax.core.component import PyTree
-from betjax.core.numerics import flatten_rows
+from betjax.core.numerics import flatten_rows, stack_pairs
 from betjax.core.run import checked_streams, run
 from betjax.games.game import Game
 from betjax.witnesses import BoundedMean, Fixed, KernelMMD, KolmogorovSmirnov, ThresholdGrid, Witness

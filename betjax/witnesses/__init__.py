@@ -1,6 +1,6 @@
 """Witnesses: functions, learned from past pairs, that try to tell the two streams apart."""
 
-from betjax.witnesses.base import Fixed, Witness
+from betjax.witnesses.base import Fixed, Offer, Witness
 from betjax.witnesses.kernel import KernelMMD
 from betjax.witnesses.mean import BoundedMean
 from betjax.witnesses.neural import Neural
@@ -16,6 +16,7 @@ __all__ = [
     "KolmogorovSmirnov",
     "MeanEmbedding",
     "Neural",
+    "Offer",
     "ThresholdGrid",
     "Witness",
 ]

@@ -11,7 +11,7 @@ from betjax.core.component import PyTree
 from betjax.core.domain import Domain, Invariance
 from betjax.core.numerics import flatten, flatten_rows, safe_divide, throughout_batch
 from betjax.witnesses.bandwidth import StreamingMedian
-from betjax.witnesses.base import Witness
+from betjax.witnesses.base import Learner
 from betjax.witnesses.kernels import Gaussian, Kernel, Radial
 from betjax.witnesses.strategies import ERM, MeanEmbedding, Products, Strategy
 
@@ -26,7 +26,7 @@ class _KernelState(NamedTuple):
     seen: Array
 
 
-class KernelMMD(Witness):
+class KernelMMD(Learner):
     """A weighted sum of `k(x_i, .) - k(y_i, .)` over past pairs. Pair t costs time proportional to t.
 
     Attributes:

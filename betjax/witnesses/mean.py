@@ -9,9 +9,10 @@ from jax.typing import ArrayLike
 
 from betjax.core.component import PyTree
 from betjax.core.domain import Domain
+from betjax.core.nulls import Subject
 from betjax.core.numerics import flatten
 from betjax.witnesses.ascent import Ascent
-from betjax.witnesses.base import Null, Witness
+from betjax.witnesses.base import Learner
 
 
 class _MeanState(NamedTuple):
@@ -19,7 +20,7 @@ class _MeanState(NamedTuple):
     ascent: Ascent
 
 
-class BoundedMean(Witness):
+class BoundedMean(Learner):
     """A direction learned by online gradient ascent. Its null is equal means, whatever the shapes.
 
     Attributes:
@@ -62,7 +63,7 @@ class BoundedMean(Witness):
         return True
 
     @property
-    def null(self) -> Null:
+    def null(self) -> Subject:
         return "means"
 
     @property

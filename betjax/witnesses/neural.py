@@ -9,12 +9,13 @@ from jax import Array
 from betjax.betting.payoffs import Sigmoid
 from betjax.core.component import PyTree
 from betjax.core.domain import Domain, Invariance
-from betjax.core.numerics import cast_like, float_dtype, in_order
+from betjax.core.numerics import cast_like, float_dtype
+from betjax.core.rounds import Blinding, Rounds
+from betjax.learning.calibration import Calibration
 from betjax.learning.networks import Multiscale, Network
 from betjax.learning.scalers import Scaler
 from betjax.learning.training import Replay, Trainer, TrainerState, log_growth
-from betjax.learning.trust import Trust
-from betjax.witnesses.base import Witness
+from betjax.witnesses.base import Learner
 
 _SCALER_PAIRS = 16
 
@@ -24,12 +25,12 @@ class NeuralState(NamedTuple):
 
     weights: PyTree
     scaler: Scaler | None
-    trust: Trust
+    calibration: Calibration
     trainer: TrainerState
     replay: Replay
 
 
-class Neural(Witness):
+class Neural(Learner):
     """A network that scores each block of pairs with frozen weights, then trains on the past.
 
     Attributes:
@@ -39,7 +40,7 @@ class Neural(Witness):
         standardise: Whether the network is given each column on a robust scale, or the observation as it is.
         weights: The first weights, instead of the network's own.
         scaler: The first scaler, for a warm start.
-        trust: The first trust in each head, for a warm start.
+        calibration: The first weight of each head, for a warm start.
     """
 
     network: Network = Multiscale()
@@ -48,26 +49,29 @@ class Neural(Witness):
     standardise: bool = True
     weights: PyTree = None
     scaler: Scaler | None = None
-    trust: Trust | None = None
+    calibration: Calibration | None = None
 
     def init(self, key: Array, example: PyTree) -> NeuralState:
         example, dtype = jax.tree.map(jnp.asarray, example), float_dtype(example)
         scaler = self._first_scaler(example) if self.standardise else None
         point = _scaled(scaler, example)
         weights = _trainable(self.network.init(key, point) if self.weights is None else self.weights)
-        even = Trust.even(jax.eval_shape(self.network.apply, weights, point).size, dtype)
-        trust = cast_like(self.trust or even, even)
+        even = Calibration.even(jax.eval_shape(self.network.apply, weights, point).size, dtype)
+        calibration = cast_like(self.calibration or even, even)
         replay = Replay.empty(example, self.trainer.replay)
-        return NeuralState(weights, scaler, trust, self.trainer.init(weights), replay)
+        return NeuralState(weights, scaler, calibration, self.trainer.init(weights), replay)
 
     def score(self, state: NeuralState, point: PyTree) -> Array:
-        return state.trust.combine(self._heads(state, state.weights, point))
+        return state.calibration.combine(self._heads(state, state.weights, point))
 
     def gaps(self, state: NeuralState, xs: PyTree, ys: PyTree) -> tuple[NeuralState, Array]:
-        first, second, signs = in_order(xs, ys)
-        head_gaps = signs[:, None] * self._head_gaps(state, state.weights, _stack(first, second))
-        trust, gaps = state.trust.settle(self.sigmoid, head_gaps, signs == 0, state.replay.time)
-        state = state._replace(trust=trust, replay=state.replay.add(_stack(xs, ys)))
+        pairs = Rounds(xs, ys)
+        blinding = Blinding.of(pairs.flat(), pairs.present)
+        signs = blinding.places[1] - blinding.places[0]
+        hidden = jax.tree.map(lambda leaf: blinding.hide(leaf).swapaxes(0, 1), pairs.stacked())
+        head_gaps = signs[:, None] * self._head_gaps(state, state.weights, hidden)
+        calibration, gaps = state.calibration.settle(self.sigmoid, head_gaps, signs == 0, state.replay.time)
+        state = state._replace(calibration=calibration, replay=state.replay.add(_stack(xs, ys)))
         if len(gaps) == self.block_size:  # it must end a round, which saves a cond that vmap could make costly
             return self._train(state), gaps
         return jax.lax.cond(state.replay.time % self.block_size == 0, self._train, lambda state: state, state), gaps
@@ -89,7 +93,9 @@ class Neural(Witness):
         return jax.lax.fori_loop(0, self.trainer.steps, lambda _, state: self.update(state), state)
 
     def _heads(self, state: NeuralState, weights: PyTree, point: PyTree) -> Array:
-        return jnp.ravel(self.network.apply(weights, _scaled(state.scaler, point))).astype(state.trust.shares.dtype)
+        return jnp.ravel(self.network.apply(weights, _scaled(state.scaler, point))).astype(
+            state.calibration.mean_square.dtype
+        )
 
     def _head_gaps(self, state: NeuralState, weights: PyTree, pairs: PyTree) -> Array:
         scores = jax.vmap(lambda point: self._heads(state, weights, point))(_points(pairs))

@@ -10,7 +10,7 @@ from jax import Array
 from betjax.core.component import PyTree
 from betjax.core.domain import Domain, Invariance
 from betjax.core.numerics import flatten
-from betjax.witnesses.base import Witness
+from betjax.witnesses.base import Learner
 
 
 def only_column(point: PyTree) -> Array:
@@ -32,7 +32,7 @@ class _PlugInState(NamedTuple):
     seen: Array
 
 
-class KolmogorovSmirnov(Witness):
+class KolmogorovSmirnov(Learner):
     """The threshold at which the two empirical distribution functions of the past are furthest apart.
 
     Attributes:
@@ -85,7 +85,7 @@ class _GridState(NamedTuple):
     seen: Array
 
 
-class ThresholdGrid(Witness):
+class ThresholdGrid(Learner):
     """Exponential weights over fixed thresholds and both signs. Regret is at most `2 sqrt(n log(2 J))` for J."""
 
     thresholds: Array | np.ndarray

@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import betjax as bj
 from betjax.analyses.monitor import Monitor
@@ -14,7 +16,7 @@ from betjax.analyses.two_sample import two_sample_test
 from betjax.comparison import engine
 from betjax.comparison.comparison import Comparison
 from betjax.recipes.auto import auto
-from betjax.sampling.pairing import pair_rows
+from betjax.sampling.rounds import Plan
 from betjax.tables.options import check_options
 from betjax.tables.tables import as_table
 
@@ -51,8 +53,8 @@ def test_paired_rows_stay_together(compare, rng):
 
 def paired_rows(x, y, shuffle=True):
     options = check_options(0.05, 0, shuffle, False, None, (), None)
-    schema, tables = Comparison.start(bj.auto(), options).aligned((as_table(x, "x"), as_table(y, "y")))
-    return pair_rows(tables, schema, options, 0)
+    comparison = Comparison.start(bj.auto(), options)
+    return comparison.planned(*comparison.aligned((as_table(x, "x"), as_table(y, "y")))).units
 
 
 @pytest.mark.parametrize(
@@ -68,14 +70,50 @@ def test_one_seed_does_not_always_bring_the_same_ranks_of_sorted_samples_togethe
 @pytest.mark.parametrize("sizes", [(50, 5000), (129, 128), (128, 128), (32_769, 7)])
 def test_no_row_is_used_twice_and_the_surplus_is_left_out_at_random(sizes, shuffle):
     for rows, size in zip(paired_rows(*map(np.zeros, sizes), shuffle=shuffle), sizes, strict=True):
-        assert len(set(rows.tolist())) == min(sizes)
+        assert len(set(rows.tolist())) == len(rows) == min(size, 32 * min(sizes))
         assert 0 <= rows.min() < size / 2 < rows.max() < size
 
 
 def test_unused_rows_are_reported(compare, rng):
     result = compare(rng.normal(size=(50, 3)), rng.normal(size=(5000, 3)))
-    assert (result.pairs, result.unused, len(result.log_wealth)) == (50, (0, 4950), 50)
-    assert "4,950 of 5,000 in y" in str(result)
+    assert (result.pairs, result.unused, len(result.log_wealth)) == (50, (0, 3400), 50)
+    assert "3,400 of 5,000 in y" in str(result)
+
+
+@pytest.mark.parametrize("test", [auto(), bj.bounded_mean(-9, 9)], ids=["auto", "means"])
+def test_unequal_samples_give_the_wealth_of_run(compare, rng, test):
+    x, y = rng.normal(size=(150, 3)).astype(np.float32), rng.normal(0.3, size=(600, 3)).astype(np.float32)
+    result = compare(x, y, test=test, shuffle=False)
+    np.testing.assert_allclose(result.log_wealth, bj.run(test, x, y).log_wealth, atol=2e-3)
+    assert (result.rounds, result.used, result.unused) == (150, (150, 600), (0, 0))
+    assert "150 rows of x and 600 of y; none unused" in str(result)
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(0, 39))
+def test_every_row_is_dealt_once_wherever_the_rounds_are_cut(x_rows, y_rows, cut):
+    plan, cut = Plan((np.arange(x_rows), 100 + np.arange(y_rows))), cut % min(x_rows, y_rows)
+    deals = [plan.deal(piece) for piece in (slice(0, cut), slice(cut, plan.count))]
+    rows = np.hstack([np.concatenate(deal.units)[deal.places] for deal in deals])
+    sides = np.hstack([deal.sides for deal in deals])
+    assert [sorted(rows[sides == side]) for side in (1, -1)] == [list(units) for units in plan.units]
+    assert np.ptp((sides != 0).sum(axis=0)) <= 1 == np.minimum((sides > 0).sum(axis=0), (sides < 0).sum(axis=0)).max()
+
+
+def test_unequal_samples_are_quiet_and_summarised_by_their_own_sizes(quiet, compare, rng):
+    def draw(rows):
+        return lambda rng: pd.DataFrame({"a": rng.normal(size=rows), "b": rng.choice(["p", "q", None], rows)})
+
+    quiet(draw(350), draw(100))
+    x, y = draw(360)(rng).assign(b="p"), draw(90)(rng).assign(b=["p", None] * 45)
+    assert compare(x, y).explain().loc["b", ["x", "y"]].tolist() == ["p 100%, 0% missing", "p 50%, 50% missing"]
+
+
+def test_a_test_of_pairs_says_why_rows_are_left(rng):
+    result = two_sample_test(
+        rng.normal(size=40), rng.normal(size=90), test=bj.competitors.likelihood_ratio(jnp.minimum)
+    )
+    assert result.unused == (0, 50)
+    assert "reads rows in pairs" in " ".join(str(result).split())
 
 
 def test_stopping_early_reads_no_further(rng):

@@ -178,7 +178,7 @@ def test_two_time_series_get_a_warning_and_one_row_is_too_little():
     [
         (lambda: independence_test([1, 2, 3], [1, 2]), "3 and 2 rows"),
         (lambda: independence_test([], []), "x is empty"),
-        (lambda: independence_test([1, 2], [1, np.nan], test=bj.kernel_mmd()), "row 1 of y.*missing"),
+        (lambda: independence_test([1, 2], [1, np.nan], test=bj.kernel_mmd()), r"row 1 of .*y\[0\].*missing"),
         (lambda: independence_test([0, 1], [0, 1], test=bj.bounded_mean()), "cannot see dependence"),
         (lambda: symmetry_test({"city": ["Oslo", "Rome"]}), "column 'city' of z"),
         (lambda: symmetry_test([1.0, 2.0], centre=np.nan), "centre must be"),

@@ -1,5 +1,8 @@
 """Streams: batches of any size, failed updates, repeated rows and bounded memory."""
 
+import copy
+from concurrent.futures import ThreadPoolExecutor
+
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -8,7 +11,7 @@ import pytest
 from betjax.analyses.monitor import Monitor
 from betjax.analyses.two_sample import two_sample_test
 from betjax.comparison.comparison import HISTORY_LIMIT
-from betjax.comparison.history import History
+from betjax.stopping.history import History
 
 
 def mixed(rng, rows, shift=0.0):
@@ -45,7 +48,7 @@ def test_a_faster_arm_under_a_shared_trend_is_quiet(shuffle):
         for day in range(5):
             x, y = (rng.normal(3 * (day + np.linspace(0, 1, rows))[:, None], size=(rows, 3)) for rows in (40, 120))
             result = monitor.update(x, y)
-        assert result.unused == (0, 400)
+        assert result.unused == (0, 0)
         return result.rejected
 
     assert sum(map(rejects, range(40))) < 7
@@ -95,6 +98,13 @@ def test_empty_and_failed_batches_change_nothing(rng):
         assert troubled.update(x, y).to_dict() == clean.update(x, y).to_dict()
     with pytest.raises(TypeError, match="numbers in earlier batches and text in x"):
         troubled.update(x.assign(count="many"), y.assign(count="few"))
+
+
+def test_threads_that_share_a_monitor_lose_no_batch(rng):
+    monitor = Monitor()
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda batch: monitor.update(*batch), rng.normal(size=(40, 2, 20, 3))))
+    assert copy.deepcopy(monitor).result.used == (800, 800)
 
 
 def test_later_batches_match_by_name(rng):

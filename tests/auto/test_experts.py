@@ -1,6 +1,7 @@
 """The blocked experts against slow, obviously right ones."""
 
 import itertools
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -18,33 +19,39 @@ from betjax.experts.ranks import RankWindow
 PAIRS = np.random.default_rng(0).normal(size=(2, 96, 3)) @ np.triu(np.ones((3, 3))) + np.array([0, 0.4])[:, None, None]
 
 
-def play(expert, pairs=PAIRS):
-    """The ranked pairs, with x's normal scores first, and the expert's signed gaps, joined over blocks."""
+def play(expert, rows=PAIRS):
+    """The ranked rounds, with their normal scores in the rounds' own order, and each offer's gaps on leading pairs.
+
+    Any rows after the first two are xs.
+    """
 
     def advance(carry, rows):
         window, state, seen = carry
-        window, block = window.update(rows)
-        state, gaps = expert.gaps(state, block, seen)
-        return (window, state, seen + 32), (block, gaps)
+        window, block = window.update(bj.Rounds.unstacked(rows, jnp.ones((32, len(rows) - 2), jnp.int8)), seen)
+        state, gaps = expert.compare_ranked(state, block)
+        return (window, state, seen + 32), (block.blinding.reveal(block.normal), block.unit, gaps[0])
 
-    width = pairs.shape[-1]
-    start = RankWindow.empty(40, width, np.float32), expert.init(width, np.float32), jnp.int32(0)
-    played = jax.lax.scan(advance, start, pairs.reshape(2, -1, 32, width).swapaxes(0, 1))[1]
-    block, gaps = jax.tree.map(lambda blocks: np.concatenate(np.asarray(blocks), axis=max(-2, 1 - blocks.ndim)), played)
-    sign = block.sign[:, None]
-    return block._replace(normal=np.where(sign > 0, block.normal, block.normal[::-1])), [sign * gap for gap in gaps]
+    size, _, width = rows.shape
+    example = np.zeros(width, np.float32)
+    start = RankWindow.empty(40, width, np.float32), expert.init(jax.random.key(0), example), jnp.int32(0)
+    played = jax.lax.scan(advance, start, rows.reshape(size, -1, 32, width).swapaxes(0, 1))[1]
+    normal, unit, gaps = (np.concatenate(np.asarray(blocks), axis=-2) for blocks in played)
+    edges = np.cumsum([offer.gaps for offer in expert.offers(example)])
+    return SimpleNamespace(normal=normal, unit=unit), np.split(gaps, edges[:-1], axis=1)
 
 
-@given(arrays(np.float32, (2, 12, 1), elements=st.sampled_from([np.nan, -np.inf, 2.0**-99, 0, 0, 1, 2, 1e9, np.inf])))
-def test_ranks_are_midranks_in_a_sliding_window(pairs):
-    _, block = jax.jit(RankWindow.update)(RankWindow.empty(5, 1, np.float32), pairs)
-    for side, t in np.ndindex(2, 12):
-        recent, value = pairs[:, max(0, t - 4) : t + 1].ravel(), np.sort(pairs[:, t, 0])[side]
-        from_x, from_y = (pairs[:, max(0, t - 5) : t, 0] == value).sum(axis=1)
-        assert_allclose(block.lean[side, t, 0], (from_x - from_y) / (from_x + from_y + 2), atol=1e-6)
+@pytest.mark.parametrize("size", [2, 4])
+@given(arrays(np.float32, (4, 12, 1), elements=st.sampled_from([np.nan, -np.inf, 2.0**-99, 0, 0, 1, 2, 1e9, np.inf])))
+def test_ranks_are_midranks_among_the_round_and_recent_leading_pairs(size, rows):
+    rounds = bj.Rounds.unstacked(rows[:size], np.ones((12, size - 2), np.int8))
+    _, block = jax.jit(RankWindow.update)(RankWindow.empty(5, 1, np.float32), rounds, 0)
+    for place, t in np.ndindex(size, 12):
+        recent, value = np.append(rows[:2, max(0, t - 4) : t], rows[:size, t]), np.sort(rows[:size, t, 0])[place]
+        from_x, from_y = (rows[:2, max(0, t - 5) : t, 0] == value).sum(axis=1)
+        assert_allclose(block.lean[place, t, 0], (from_x - from_y) / (from_x + from_y + 2), atol=1e-6)
         expected = ((recent < value).sum() - (recent > value).sum()) / max(1, (~np.isnan(recent)).sum())
-        assert_allclose(block.rank[side, t, 0], expected, atol=1e-6)
-    assert not any(np.isnan(leaf).any() for leaf in block)
+        assert_allclose(block.rank[place, t, 0], expected, atol=1e-6)
+    assert not any(np.isnan(leaf).any() for leaf in jax.tree.leaves(block._replace(rounds=None)))
 
 
 def test_regression_matches_a_fresh_solve_at_every_pair():
@@ -67,6 +74,14 @@ def test_mean_shift_matches_its_formula():
     past = [differences[:t] for t in range(96)]
     coefficients = np.array([2 * rows.sum(axis=0) / ((rows**2).sum(axis=0) + 4 * 3 / 0.25) for rows in past])
     assert_allclose(gaps[:, 0] / 1.7, (coefficients * differences).sum(axis=1), atol=1e-5)
+
+
+def test_mean_shift_learns_from_every_row_of_a_round():
+    rows = np.concatenate([PAIRS, np.random.default_rng(1).normal(size=(2, 96, 3))])
+    block, (gaps,) = play(experts.MeanShift(1, effect=0.5), rows)
+    slopes, curvatures = block.normal.mean(axis=0) - block.normal[1], block.normal.var(axis=0)
+    coefficients = np.array([slopes[:t].sum(axis=0) / (curvatures[:t].sum(axis=0) + 3 / 0.25) for t in range(96)])
+    assert_allclose(gaps[:, 0] / 1.7, (coefficients * (block.normal[0] - block.normal[1])).sum(axis=1), atol=1e-5)
 
 
 def test_neighbours_vote_among_the_remembered_points():

@@ -5,6 +5,8 @@ import os
 import signal
 import subprocess
 import sys
+import tracemalloc
+import zipfile
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -33,6 +35,11 @@ def labelled(number):
     return [side.assign(plan=side["seen"].dt.second.astype(str) + "s") for side in batch(number)]
 
 
+def uneven_batches():
+    sizes = (3, 3), (75, 75), (75, 40), (50, 75), (75, 75), (75, 75)
+    return [[side[:rows] for side, rows in zip(labelled(at), both, strict=True)] for at, both in enumerate(sizes)]
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "monitor.ckpt"
@@ -53,15 +60,15 @@ def rewrite(path, change):
 
 
 def test_a_new_process_resumes_exactly_from_any_point(tmp_path):
-    monitor, batches = Monitor(seed=5), [[side[:3] for side in labelled(0)], *map(labelled, range(1, 6))]
+    monitor, batches = Monitor(seed=5), uneven_batches()
     for done, (x, y) in enumerate(batches):
         monitor.save(tmp_path / str(done))
         monitor.update(x, y)
     assert Monitor.load(tmp_path / "5").result.rejected
     code = """if True:
         import json, sys
-        from tests.checkpoints.test_checkpoint import Monitor, labelled
-        batches = [[side[:3] for side in labelled(0)], *map(labelled, range(1, 6))]
+        from tests.checkpoints.test_checkpoint import Monitor, uneven_batches
+        batches = uneven_batches()
         for done in (0, 1, 2, 5):
             monitor = Monitor.load(f"{sys.argv[1]}/{done}")
             results = [monitor.update(x, y) for x, y in batches[done:]]
@@ -78,8 +85,8 @@ def test_settings_come_from_the_file_not_from_defaults(path, rng):
     monitor.save(path)
     x, y = rng.random((2, 70, 4))
     assert Monitor.load(path).update(x, y).to_dict() == monitor.update(x, y).to_dict()
-    rewrite(path, lambda manifest: manifest["test"]["fields"].pop("bettor"))
-    with pytest.raises(ValueError, match="the fields of Game"):
+    rewrite(path, lambda manifest: manifest["test"].pop("bettor"))
+    with pytest.raises(ValueError, match="unknown to this betjax: 'bettor'"):
         Monitor.load(path)
 
 
@@ -96,9 +103,9 @@ def test_settings_come_from_the_file_not_from_defaults(path, rng):
     ],
 )
 def test_every_recipe_is_described_in_full(test):
-    codec = Codec({}, ())
+    codec = Codec({})
     description = json.loads(json.dumps(codec.encode(test)))
-    assert not codec.met_foreign
+    assert not codec.met_own
     assert codec.encode(codec.decode(description)) == description
 
 
@@ -138,9 +145,28 @@ def test_damage_anywhere_is_reported(saved, path):
 
 
 def test_a_newer_version_is_refused(saved, path):
-    rewrite(path, lambda manifest: manifest.update(version=2))
-    with pytest.raises(ValueError, match=r"version 2, .* version 1"):
+    rewrite(path, lambda manifest: manifest.update(version=3))
+    with pytest.raises(ValueError, match=r"version 3, .* version 2"):
         Monitor.load(path)
+
+
+def test_a_file_that_expands_is_refused_before_it_is_read(saved, path):
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as file, file.open("unused.npy", "w") as member:
+        np.save(member, np.zeros(10**7, np.uint8))
+    tracemalloc.start()
+    with pytest.raises(ValueError, match="damaged"):
+        Monitor.load(path)
+    assert tracemalloc.get_traced_memory()[1] < 10**6
+    tracemalloc.stop()
+
+
+def test_the_folder_is_flushed_after_the_rename(saved, path, monkeypatch):
+    flushed = []
+    monkeypatch.setattr(
+        os, "fsync", lambda file: flushed.append((os.fstat(file).st_ino, len([*path.parent.iterdir()])))
+    )
+    saved.save(path)
+    assert flushed == [(path.stat().st_ino, 2), (path.parent.stat().st_ino, 1)]
 
 
 def test_nothing_is_unpickled_or_imported(saved, path):

@@ -73,7 +73,7 @@ def test_wealth_stays_accurate_over_thirty_million_pairs():
     pair = jnp.float32(0.01), jnp.float32(0)
     start = test.init(jax.random.key(0), pair[0])
     state = jax.lax.fori_loop(0, 30_000_000, lambda _, state: test.step(state, pair)[0], start)
-    assert_allclose(state.ledger.log_wealth.total, 3e7 * np.log1p(0.01), rtol=1e-6)
+    assert_allclose(state.wealth.log.total, 3e7 * np.log1p(0.01), rtol=1e-6)
 
 
 def test_losing_everything_leaves_a_finite_wealth():
@@ -103,7 +103,7 @@ def test_a_fault_is_sticky_and_freezes_the_wealth(test, value, fault):
 def test_the_clock_reports_its_overflow():
     test = bj.Game(IDENTITY)
     state = test.init(jax.random.key(0), 0.0)
-    state = state._replace(ledger=state.ledger._replace(pairs=jnp.int32(2**31 - 1)))
+    state = state._replace(wealth=state.wealth._replace(clock=state.wealth.clock._replace(rounds=jnp.int32(2**31 - 1))))
     assert test.step(state, (1.0, 0.0))[1].fault == bj.Fault.TOO_LONG
 
 

@@ -1,4 +1,4 @@
-"""The scaler, the replay buffer, the objective and the trust, each against its definition."""
+"""The scaler, the replay buffer, the objective and the calibration, each against its definition."""
 
 import jax
 import jax.numpy as jnp
@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from betjax import payoffs
+from betjax.learning.calibration import Calibration
 from betjax.learning.scalers import Scaler
 from betjax.learning.training import Replay, log_growth
-from betjax.learning.trust import Trust
 
 
 def test_the_scaler_averages_medians_and_non_zero_deviations():
@@ -47,11 +47,13 @@ def test_the_objective_is_log_wealth_and_never_overflows(function):
     assert np.isfinite(jax.value_and_grad(lambda gap: log_growth(sigmoid, gap))(-1e30)).all()
 
 
-def test_trust_loses_little_on_noise_then_finds_a_head_that_starts_to_win():
+def test_calibration_loses_little_on_noise_then_finds_a_head_that_starts_to_win():
     gaps = np.random.default_rng(0).normal(size=(20_200, 3)) * [1e-2, 1, 1e4]
     gaps[20_000:, 0] += 1e-2
-    trust, combined = Trust.even(3, jnp.float32).settle(payoffs.Sigmoid(), gaps, np.zeros(len(gaps), bool), 0)
+    calibration, combined = Calibration.even(3, jnp.float32).settle(
+        payoffs.Sigmoid(), gaps, np.zeros(len(gaps), bool), 0
+    )
     growth = np.log1p(np.tanh(combined))
     assert growth[:20_000].sum() > -6
     assert growth[20_000:].sum() > 30
-    assert trust.shares[0].sum() > 0.99
+    assert calibration.mixture.mean(np.arange(18) < 6) > 0.99

@@ -62,9 +62,9 @@ def test_holm_matches_its_definition(log_evalues):
 def test_running_moments_match_numpy(rng, scale):
     pairs = rng.normal(5, 2, (2, 200, 4))
     pairs[rng.random(pairs.shape) < 0.1] = np.nan
-    moments = Moments.empty(4)
+    moments = Moments.empty(2, 4)
     for piece in np.split(pairs * scale, [1, 3, 90, 190], axis=1):
-        moments = moments.add(piece)
+        moments = moments.add(*piece)
     moments = moments.settled()
     for found, slow in ((moments.mean, np.nanmean), (moments.sd, np.nanstd), (moments.highest, np.nanmax)):
         np.testing.assert_allclose(found / scale, slow(pairs, axis=1))

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from betjax.analyses.monitor import Monitor
 from betjax.encoding.categories import Category, tallied
+from betjax.sampling.rounds import Deal
 
 N = 300
 
@@ -104,18 +105,21 @@ def test_a_label_that_first_appears_late_is_found(rng, early):
 LABELS = st.sampled_from([None, *"abcdefgh"])
 
 
-@given(st.lists(st.tuples(LABELS, LABELS, st.booleans()), min_size=1, max_size=12), st.booleans())
-def test_swapping_a_pair_swaps_its_encoding_and_nothing_else(pairs, surveyed):
-    def encode(xs, ys):
-        category = Category.surveyed([xs + ys]) if surveyed else Category(3)
-        out = np.zeros((2, len(xs), category.width))
-        return category.encode(xs, ys, out), out
+@given(
+    st.lists(st.tuples(st.lists(LABELS, min_size=3, max_size=3), st.permutations(range(3))), min_size=1), st.booleans()
+)
+def test_reordering_a_round_reorders_its_encoding_and_nothing_else(rounds, surveyed):
+    labels, count = [label for round, _ in rounds for label in round], len(rounds)
 
-    xs, ys, swap = map(list, zip(*pairs, strict=True))
-    category, plain = encode(xs, ys)
-    other, swapped = encode(np.where(swap, ys, xs).tolist(), np.where(swap, xs, ys).tolist())
+    def encode(orders):
+        category = Category.surveyed([labels]) if surveyed else Category(3)
+        out = np.zeros((3, count, category.width))
+        return category.encode(labels, Deal((), 3 * np.arange(count) + orders, np.ones((3, count))), out), out
+
+    orders = np.array([order for _, order in rounds]).T
+    (category, plain), (other, reordered) = encode(np.arange(3)[:, None]), encode(orders)
     assert other == category
-    np.testing.assert_array_equal(swapped, np.where(np.array(swap)[:, None], plain[::-1], plain))
+    np.testing.assert_array_equal(reordered, plain[orders, np.arange(count)])
 
 
 def test_a_tally_stays_small_and_keeps_the_common_labels(rng):

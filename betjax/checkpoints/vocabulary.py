@@ -1,0 +1,132 @@
+"""Every word that a checkpoint may use. docs/checkpoints.md lists them.
+
+A word's keys stand for its class's fields in order, so classes and fields can be renamed and moved freely.
+Adding, dropping or reordering a field, or an array of a test's state, makes a new format and needs a migration.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from betjax import experts, witnesses
+from betjax.betting import bettors, payoffs
+from betjax.betting.mixture import Mixture
+from betjax.competitors import labels, likelihood, neighbours, trees
+from betjax.core import nulls
+from betjax.encoding.block import Block
+from betjax.encoding.categories import Category
+from betjax.encoding.encoder import Encoder
+from betjax.encoding.moments import Moments
+from betjax.encoding.numeric import Scaling
+from betjax.experts import columns
+from betjax.games.game import Game
+from betjax.games.panel import Panel
+from betjax.games.pool import Pool
+from betjax.learning import networks, training
+from betjax.learning.calibration import Calibration
+from betjax.learning.scalers import Scaler
+from betjax.stopping.history import History
+from betjax.tables.options import Options
+from betjax.tables.schema import Schema
+from betjax.witnesses import kernels, wrappers
+
+Words = dict[str, tuple[type, str]]
+"""Each word's class, and its keys."""
+
+PARTS: Words = {
+    "game": (Game, "witness payoff bettor null backs_witness"),
+    "panel": (Panel, "experts slopes slope_shares reserve window"),
+    "pool": (Pool, "tests weights"),
+    "exchangeable": (nulls.Exchangeable, ""),
+    "equal means": (nulls.EqualMeans, ""),
+    "fixed witness": (witnesses.Fixed, "function in_unit_range"),
+    "kernel witness": (witnesses.KernelMMD, "kernel strategy memory"),
+    "mean witness": (witnesses.BoundedMean, "low high"),
+    "threshold witness": (witnesses.KolmogorovSmirnov, "memory"),
+    "threshold grid": (witnesses.ThresholdGrid, "thresholds"),
+    "neural witness": (witnesses.Neural, "network sigmoid trainer standardise weights scaler calibration"),
+    "squashed": (wrappers.Squashed, "witness"),
+    "averaged": (wrappers.Averaged, "witness"),
+    "ensemble": (experts.Ensemble, "members window"),
+    "each column": (experts.EachColumn, "kind share feature busy directed"),
+    "missingness": (experts.Missingness, "kind share"),
+    "all columns": (experts.AllColumns, "share feature"),
+    "column pairs": (experts.ColumnPairs, "products bends overall learned effect budget bend_budget"),
+    "mean shift": (experts.MeanShift, "share effect"),
+    "regression": (experts.Regression, "prediction residuals radius ridge group"),
+    "neighbours": (experts.Neighbours, "scales shares busy blocks"),
+    "mean embedding": (witnesses.MeanEmbedding, ""),
+    "erm": (witnesses.ERM, ""),
+    "oga": (witnesses.OGA, ""),
+    "gaussian kernel": (kernels.Gaussian, "bandwidth"),
+    "laplace kernel": (kernels.Laplace, "bandwidth"),
+    "linear kernel": (kernels.Linear, ""),
+    "polynomial kernel": (kernels.Polynomial, "degree offset"),
+    "custom kernel": (kernels.Custom, "function in_unit_interval"),
+    "multiscale network": (networks.Multiscale, "hidden waves bandwidth"),
+    "convolutional network": (networks.ConvNet, "channels"),
+    "custom network": (networks.Custom, "init apply"),
+    "trainer": (training.Trainer, "optimizer learning_rate schedule every steps batch_size replay"),
+    "scaler": (Scaler, "centre log_spread samples"),
+    "calibration": (Calibration, "mixture mean_square seen"),
+    "mixture": (Mixture, "log_wealths"),
+    "linear payoff": (payoffs.Linear, ""),
+    "sigmoid payoff": (payoffs.Sigmoid, "function slope"),
+    "running max payoff": (payoffs.RunningMax, ""),
+    "standardised payoff": (payoffs.Standardised, "sigmoid memory"),
+    "ons": (bettors.ONS, ""),
+    "agrapa": (bettors.AGRAPA, "prior_variance max_bet prior_gain"),
+    "universal portfolio": (bettors.UniversalPortfolio, "size"),
+    "constant bet": (bettors.Constant, "stake"),
+    "label prediction": (labels.LabelPrediction, "predictor capacity paired"),
+    "nearest neighbours": (neighbours.Neighbours, ""),
+    "kd-switch": (trees.KDSwitch, "trees rotate"),
+    "likelihood ratio": (likelihood.LikelihoodRatio, "log_ratio"),
+    "sprt": (likelihood.SPRT, "log_ratio beta"),
+    "log ratio witness": (likelihood.LogRatio, "function in_unit_range"),
+}
+
+RECORDS: Words = {
+    "options": (Options, "alpha seed shuffle paired columns ignore types"),
+    "history": (History, "path stride rounds last peak stopping_time at_stop"),
+    "schema": (Schema, "given named shape names kinds holds"),
+    "encoder": (Encoder, "starts width numeric scaling moments categories tallies"),
+    "scaling": (Scaling, "origin spread merges"),
+    "moments": (Moments, "missing infinite finite mean sd lowest highest waiting"),
+    "category": (Category, "slots labels compact"),
+    "rounds": (Block, "rows sides"),
+}
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "logistic": payoffs.logistic,
+    "tanh": payoffs.tanh,
+    "arctan": payoffs.arctan,
+    "algebraic": payoffs.algebraic,
+    "clip": payoffs.clip,
+    "level": columns.level,
+    "location": columns.location,
+    "spread": columns.spread,
+    "concentration": columns.concentration,
+    "skew": columns.skew,
+    "repeats": columns.repeats,
+    "upper_tail": columns.upper_tail,
+    "lower_tail": columns.lower_tail,
+    "either_tail": columns.either_tail,
+    "adam": training.adam,
+}
+
+
+@functools.cache
+def all_functions() -> dict[str, Callable[..., Any]]:
+    """Ours, and by their own public names those of optax and `jax.nn`, and a few of `jax.numpy`."""
+    import optax
+
+    public = (("optax", optax, dir(optax)), ("jax.nn", jax.nn, dir(jax.nn)), ("jax.numpy", jnp, _ODD_FUNCTIONS))
+    members = {f"{path}.{name}": vars(module).get(name) for path, module, names in public for name in names}
+    return {name: member for name, member in members.items() if callable(member) and "._" not in name} | FUNCTIONS
+
+
+_ODD_FUNCTIONS = ("tanh", "arctan", "arcsinh", "sign", "sin")
