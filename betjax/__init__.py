@@ -1,6 +1,6 @@
 """Sequential two-sample testing by betting, in JAX."""
 
-from betjax import competitors, experts, plots, testing, theory, witnesses
+from betjax import competitors, experts, intervals, plots, testing, theory, witnesses
 from betjax.analyses.invariance import independence_test, symmetry_test
 from betjax.analyses.monitor import Monitor
 from betjax.analyses.two_sample import two_sample_test
@@ -20,6 +20,7 @@ from betjax.games.game import Game
 from betjax.games.invariance import InvarianceTest
 from betjax.games.panel import Panel
 from betjax.games.pool import pool
+from betjax.games.tolerance import Tolerant
 from betjax.learning import networks
 from betjax.recipes.auto import auto, columnwise
 from betjax.recipes.classical import bounded_mean, kernel_mmd, kolmogorov_smirnov
@@ -27,6 +28,8 @@ from betjax.recipes.invariance import independence, invariance, symmetry
 from betjax.recipes.neural import neural, warm_start
 from betjax.reports.invariance_result import InvarianceResult
 from betjax.reports.result import Result
+from betjax.stopping.detection import ShiryaevRoberts
+from betjax.stopping.discoveries import e_bh
 from betjax.studies import sources
 from betjax.studies.simulate import simulate
 from betjax.studies.study import Study
@@ -52,16 +55,20 @@ __all__ = [
     "Result",
     "Rounds",
     "SequentialTest",
+    "ShiryaevRoberts",
     "Study",
+    "Tolerant",
     "Witness",
     "auto",
     "bettors",
     "bounded_mean",
     "columnwise",
     "competitors",
+    "e_bh",
     "experts",
     "independence",
     "independence_test",
+    "intervals",
     "invariance",
     "kernel_mmd",
     "kernels",

@@ -11,6 +11,7 @@ from betjax.competitors.crossing import (
 )
 from betjax.competitors.labels import kd_switch, nearest_neighbours
 from betjax.competitors.likelihood import likelihood_ratio, oracle, sprt
+from betjax.competitors.online_mmd import online_mmd
 
 __all__ = [
     "balsubramani_ramdas",
@@ -27,6 +28,7 @@ __all__ = [
     "manole_ramdas_mmd",
     "mmd_pvalue",
     "nearest_neighbours",
+    "online_mmd",
     "oracle",
     "sprt",
 ]

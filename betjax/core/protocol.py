@@ -43,6 +43,17 @@ class Info(NamedTuple):
     """Reported by a single game, not by a pool."""
 
 
+class Strands(NamedTuple):
+    """A block of a test's bets, one by one, before their wealths are mixed."""
+
+    gains: Array
+    """`(n, strands)`: each one's fair factor, less 1."""
+    shares: Array
+    """`(n, strands)` or `(strands,)`: how fresh wealth should be split among them. At most 1 in all."""
+    info: Info
+    """The test's own reports."""
+
+
 class SequentialTest(Component):
     """A test that reads rounds one after another and may reject at any of them.
 
@@ -75,6 +86,10 @@ class SequentialTest(Component):
     def faults(self, info: PyTree) -> Array:
         """Each report's `Fault` code."""
         return jnp.asarray(getattr(info, "fault", Fault.NONE.value))
+
+    def paths(self, info: PyTree, alpha: ArrayLike) -> dict[str, Array]:
+        """What a study can keep of each report, by name."""
+        return {}
 
     def step(self, state: PyTree, pair: tuple[PyTree, PyTree] | Rounds) -> tuple[PyTree, PyTree]:
         """Read one pair `(x, y)`, or one entry of a `Rounds`. This is the signature that `lax.scan` expects."""
@@ -110,6 +125,18 @@ class BettingTest(SequentialTest):
 
     def rejects(self, info: Info, alpha: ArrayLike) -> Array:
         return info.log_wealth >= -jnp.log(alpha)
+
+    def paths(self, info: Info, alpha: ArrayLike) -> dict[str, Array]:
+        return {"log_wealth": info.log_wealth}
+
+    def strands(self, state: PyTree, rounds: Rounds, level: Array) -> tuple[PyTree, Strands]:
+        """`play`, for an accumulator that keeps its own wealth. `level` is the log-wealth last reported.
+
+        A test that mixes many bets can offer them singly, so that fresh wealth need not follow its past winners.
+        """
+        state, info = self.play(state, rounds)
+        gains = jnp.expm1(jnp.diff(info.log_wealth, prepend=level))[:, None]
+        return state, Strands(gains, jnp.ones(1, gains.dtype), Info(*info[:3]))
 
     def evidence(self, state: PyTree) -> Evidence | None:
         """The evidence about each column, if this test keeps any. Rounds of equal rows add none."""
