@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from betjax.core.component import PyTree
 from betjax.core.nulls import Exchangeable
 from betjax.core.rounds import Rounds
 
@@ -35,8 +34,8 @@ class Gamblers(NamedTuple):
     def play(self, gaps: Array, rounds: Rounds, slopes: Array) -> tuple["Gamblers", Array, Array]:
         """Bet on `(others, n, k)` gaps. Also gives each gap's wealth before each round and its gain, on its scale."""
 
-        def one_round(stakes: Array, round: tuple[Array, PyTree]) -> tuple[Array, Array]:
-            stakes *= 1 + _STAKE * Exchangeable().likelihood_gains(slopes[:, None] * round[0][:, None], round[1])
+        def one_round(stakes: Array, round: tuple[Array, Array]) -> tuple[Array, Array]:
+            stakes *= 1 + round_gains(*round, slopes)
             return stakes, _total(stakes)
 
         # A round can multiply a stake by its size, and a block of large ones by more than float32 can hold.
@@ -55,6 +54,11 @@ class Gamblers(NamedTuple):
 
     def _rescaled(self, unit: float | Array) -> "Gamblers":
         return Gamblers(self.stakes / unit, self.reserve / unit, self.log_scale + jnp.log(unit))
+
+
+def round_gains(gaps: Array, present: Array, slopes: Array) -> Array:
+    """`(2, slopes, k)`: each gambler's factor less 1, from one round's `(others, k)` gaps."""
+    return _STAKE * Exchangeable().likelihood_gains(slopes[:, None] * gaps[:, None], present)
 
 
 def _total(stakes: Array) -> Array:

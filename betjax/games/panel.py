@@ -8,23 +8,34 @@ import numpy as np
 import numpy.typing as npt
 from jax import Array
 
-from betjax.betting.gamblers import Gamblers
+from betjax.betting.gamblers import Gamblers, round_gains
 from betjax.betting.mixture import Mixture
 from betjax.core.component import PyTree
 from betjax.core.evidence import Evidence
-from betjax.core.numerics import float_dtype, matmul, safe_divide, safe_sqrt
+from betjax.core.numerics import cast_like, float_dtype, matmul, safe_divide, safe_sqrt
+from betjax.core.protocol import Info, Strands
 from betjax.core.rounds import Rounds
 from betjax.experts import BLOCK_SIZE, Ensemble
 from betjax.games.base import Bets, State, WitnessTest
+from betjax.stopping.wealth import UNLIMITED
 from betjax.witnesses.base import Offer, Witness
 
 _DECAY = 1 - 1 / 256
-_SHRINK_AFTER_BLOCKS = 1024
+_SHRINK_AFTER = 1024  # blocks
 
 
 class _Books(NamedTuple):
     squares: Array  # (k,): a decaying sum of squares for each gap
     gamblers: Gamblers
+
+
+class _Terms(NamedTuple):
+    """What a block's bets are made of."""
+
+    gaps: Array  # (others, n, k), rescaled where their offer asks
+    slopes: Array
+    shares: Array  # (n, k)
+    opening: Array  # (2, slopes, k)
 
 
 class Panel(WitnessTest):
@@ -69,20 +80,27 @@ class Panel(WitnessTest):
         return _Books(jnp.zeros(opening.shape[-1], dtype), Gamblers.fund(opening, jnp.asarray(self.reserve, dtype)))
 
     def bet(self, state: _Books, gaps: Array, rounds: Rounds, seen: Array) -> tuple[_Books, Bets]:
-        dtype, offers = gaps.dtype, self.scorer.offers(rounds.example)
-        squares, mean_squares = _mean_squares(state.squares, rounds.mean_square(gaps), seen)
-        rescaled = _each_gap(offers, [offer.rescaled for offer in offers])
-        gaps = jnp.where(rescaled, safe_divide(gaps, safe_sqrt(mean_squares / 2)), gaps)
-
-        blocks = (seen // BLOCK_SIZE).astype(dtype)
-        slopes = jnp.array(self.slopes, dtype).at[-1].divide(jnp.sqrt(1 + blocks / _SHRINK_AFTER_BLOCKS))
-        gamblers, wealths, gains = state.gamblers.play(gaps, rounds, slopes)
-        shares = _share_out(offers, mean_squares) * wealths
-        bets = Bets(Mixture(gamblers.log_scale).mean(safe_divide(gains, wealths), shares))
+        squares, terms = self._terms(state.squares, gaps, rounds, seen)
+        gamblers, wealths, gains = state.gamblers.play(terms.gaps, rounds, terms.slopes)
+        bets = Bets(Mixture(gamblers.log_scale).mean(safe_divide(gains, wealths), terms.shares * wealths))
 
         # This part leaves a reserve that falls like 1 / log t.
+        blocks = (seen // BLOCK_SIZE).astype(gaps.dtype)
         part = jnp.where((seen + len(gains)) % BLOCK_SIZE == 0, 1 / ((blocks + 8) * (1 + jnp.log1p(blocks / 8))), 0)
-        return _Books(squares, gamblers.refill(self._opening(offers, dtype), part)), bets
+        return _Books(squares, gamblers.refill(terms.opening, part)), bets
+
+    def strands(self, state: State, rounds: Rounds, level: Array) -> tuple[State, Strands]:
+        admitted, rounds = self.domain.screen(rounds)
+        witness, gaps = self.scorer.compare(state.witness, rounds)
+        squares, terms = self._terms(state.bettor.squares, gaps.astype(state.bettor.squares.dtype), rounds, state.seen)
+        count, shares = len(admitted), terms.shares[:, None, None] * terms.opening
+        gains = jax.vmap(round_gains, (1, 1, None))(terms.gaps, rounds.present[1:], terms.slopes).reshape(count, -1)
+        shares = safe_divide(shares.reshape(count, -1), terms.shares.sum(axis=1, keepdims=True))
+        # The panel's own wealth stands still, but keeps the clock and notes a gap that is NaN.
+        wealth, log_wealth, fault = state.wealth.multiply(0 * jnp.tanh(terms.gaps).sum(axis=(0, 2)), admitted)
+        saturated = state.seen + jnp.arange(count, dtype=jnp.int32) >= (self.scorer.capacity or UNLIMITED)
+        after = State(witness, state.bettor._replace(squares=squares), state.seen + count, wealth)
+        return cast_like(after, state), Strands(gains, shares, Info(log_wealth, saturated, fault))
 
     def evidence(self, state: State) -> Evidence | None:
         offers = self.scorer.offers(state.witness.example)
@@ -104,6 +122,18 @@ class Panel(WitnessTest):
 
     def within(self, horizon: int) -> "Panel":
         return self.replace(experts=self.scorer.within(horizon).members)
+
+    def _terms(self, squares: Array, gaps: Array, rounds: Rounds, seen: Array) -> tuple[Array, _Terms]:
+        """The sums of squares to carry on, and the terms of a block that follows `seen` rounds."""
+        dtype, offers = gaps.dtype, self.scorer.offers(rounds.example)
+        squares, mean_squares = _mean_squares(squares, rounds.mean_square(gaps), seen)
+        rescaled = _each_gap(offers, [offer.rescaled for offer in offers])
+        gaps = safe_divide(gaps, safe_sqrt(jnp.where(rescaled, mean_squares / 2, 1)))
+        shrinking = np.arange(len(self.slopes)) == len(self.slopes) - 1
+        slopes = jnp.array(self.slopes, dtype) / jnp.sqrt(
+            1 + shrinking * (seen // BLOCK_SIZE).astype(dtype) / _SHRINK_AFTER
+        )
+        return squares, _Terms(gaps, slopes, _share_out(offers, mean_squares), self._opening(offers, dtype))
 
     def _opening(self, offers: tuple[Offer, ...], dtype: jnp.dtype) -> Array:
         """`(2, slopes, k)`: how each gap's wealth is split over signs and slopes."""
