@@ -34,7 +34,7 @@ class Gamblers(NamedTuple):
     def play(self, gaps: Array, rounds: Rounds, slopes: Array) -> tuple["Gamblers", Array, Array]:
         """Bet on `(others, n, k)` gaps. Also gives each gap's wealth before each round and its gain, on its scale."""
 
-        def one_round(stakes: Array, round: tuple[Array, Array]) -> tuple[Array, Array]:
+        def one_round(stakes: Array, round: tuple[Array, Array | np.ndarray]) -> tuple[Array, Array]:
             stakes *= 1 + round_gains(*round, slopes)
             return stakes, _total(stakes)
 
@@ -56,9 +56,9 @@ class Gamblers(NamedTuple):
         return Gamblers(self.stakes / unit, self.reserve / unit, self.log_scale + jnp.log(unit))
 
 
-def round_gains(gaps: Array, present: Array, slopes: Array) -> Array:
+def round_gains(gaps: Array, present: Array | np.ndarray, slopes: Array) -> Array:
     """`(2, slopes, k)`: each gambler's factor less 1, from one round's `(others, k)` gaps."""
-    return _STAKE * Exchangeable().likelihood_gains(slopes[:, None] * gaps[:, None], present)
+    return _STAKE * Exchangeable().likelihood_gains(slopes[:, None] * gaps[:, None], jnp.asarray(present))
 
 
 def _total(stakes: Array) -> Array:

@@ -3,8 +3,11 @@
 from betjax.experts import columns
 from betjax.experts.base import BLOCK_SIZE, Expert
 from betjax.experts.columns import AllColumns, EachColumn, Marginal, Missingness
+from betjax.experts.conditionals import Conditionals
 from betjax.experts.dependence import ColumnPairs
 from betjax.experts.ensemble import Ensemble
+from betjax.experts.harmonics import Harmonics
+from betjax.experts.landmarks import Landmarks
 from betjax.experts.neighbours import Neighbours
 from betjax.experts.regression import Regression
 from betjax.experts.trend import MeanShift
@@ -14,9 +17,12 @@ __all__ = [
     "BLOCK_SIZE",
     "AllColumns",
     "ColumnPairs",
+    "Conditionals",
     "EachColumn",
     "Ensemble",
     "Expert",
+    "Harmonics",
+    "Landmarks",
     "Marginal",
     "MeanShift",
     "Missingness",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -46,6 +47,22 @@ def repeats(block: Ranked) -> Array:
     return 4 * block.lean
 
 
+def exclusive(block: Ranked) -> Array:
+    """Whether only one stream has had this very value, and often, as when it stands in for missing ones."""
+    unanimous = abs(block.lean) * (block.copies + 2) > block.copies - 0.5
+    return 5 * jnp.sign(block.lean) * unanimous * jax.nn.sigmoid(0.7 * block.copies - 3.5)
+
+
+def high(block: Ranked) -> Array:
+    """How far into the top fifth of the ranks a value lies, which finds more rows from one end of a population."""
+    return 2.5 * jnp.maximum(block.normal - 0.8, 0)
+
+
+def low(block: Ranked) -> Array:
+    """The same for the bottom fifth."""
+    return high(block._replace(normal=-block.normal))
+
+
 def upper_tail(block: Ranked) -> Array:
     """How far beyond the bulk a high value lies. Ranks cannot tell a far outlier from a near one."""
     return 6 * jnp.clip(block.standard - 2.3, 0, 1.2)
@@ -59,6 +76,16 @@ def lower_tail(block: Ranked) -> Array:
 def either_tail(block: Ranked) -> Array:
     """The same for both."""
     return upper_tail(block._replace(standard=abs(block.standard)))
+
+
+def far_above(block: Ranked) -> Array:
+    """`upper_tail`, going on like a logarithm, so that it can see past a tail that is heavy anyway."""
+    return upper_tail(block) + 4 * jnp.log((block.standard / 3.5).clip(1, 30))
+
+
+def far_below(block: Ranked) -> Array:
+    """The same for a low value."""
+    return far_above(block._replace(standard=-block.standard))
 
 
 def _gaps(feature: Feature, block: Ranked) -> Array:
@@ -92,17 +119,19 @@ class EachColumn(Marginal):
         feature: What is compared. A typical difference should be 1 or 2.
         busy: Above 0, the share goes to the columns where the feature moves most. See `Offer`.
         directed: Bet only that the feature is higher in x.
+        gain: Multiplies the feature, and so each of the panel's slopes.
     """
 
     feature: Feature = static()
     busy: float | Array = 0.0
     directed: bool = False
+    gain: float | Array = 1.0
 
     def offers(self, example: PyTree) -> tuple[Offer, ...]:
         return (Offer(count_columns(example), self.share, self.directed, busy=self.busy, kind=self.kind),)
 
     def compare_ranked(self, state: PyTree, block: Ranked) -> tuple[PyTree, Array]:
-        return state, _gaps(self.feature, block)
+        return state, self.gain * _gaps(self.feature, block)
 
 
 class Missingness(Marginal):

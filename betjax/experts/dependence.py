@@ -7,7 +7,7 @@ from jax import Array
 
 from betjax.core.component import PyTree
 from betjax.core.numerics import count_columns, float_dtype
-from betjax.experts.base import LOG_ODDS_TO_GAP, Expert
+from betjax.experts.base import LOG_ODDS_TO_GAP, Expert, summed
 from betjax.experts.ranks import Ranked
 from betjax.experts.trend import Tally
 from betjax.witnesses.base import Offer
@@ -57,8 +57,7 @@ class ColumnPairs(Expert):
         products = _products(block, normal, normal, self.budget)
         bends = [_products(block, a, b, self.bend_budget) for a, b in ((squares, normal), (normal, squares))]
         state, log_odds = state.predict(products, block.rounds, self.effect)
-        overall = products.sum(axis=-1, keepdims=True)
-        return state, jnp.concatenate([products, *bends, overall, LOG_ODDS_TO_GAP * log_odds], axis=-1)
+        return state, jnp.concatenate([products, *bends, summed(products), LOG_ODDS_TO_GAP * log_odds], axis=-1)
 
 
 def _count(width: int, budget: int) -> int:

@@ -1,5 +1,7 @@
 """Each column's place among recent pooled values, which removes units, heavy tails and ties."""
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -15,6 +17,8 @@ _PRIOR_ORDINARY_VALUES = 32
 _PRIOR_COPIES = 2
 _GROUP = 16  # with fewer rows at a time, the compiler does not vectorise the comparisons
 _BITS = 10
+_FARTHEST = 30
+_BLUR = 0.3  # in units: the width of the step that stands in for a comparison, in derivatives
 
 LARGEST_WINDOW = 1000
 """Counts over the window must fit in `_BITS` bits."""
@@ -31,6 +35,8 @@ class Ranked(NamedTuple):
     """`(value - centre) / unit`, or 0 while there is no unit."""
     lean: Array
     """Among earlier copies of this very value, the share from x less the share from y, shrunk towards 0."""
+    copies: Array
+    """How many such copies there are."""
     missing: Array
     value: Array
     """The raw value; `centre` where that is missing."""
@@ -49,6 +55,25 @@ class Ranked(NamedTuple):
     def present(self) -> Array | np.ndarray:
         """`(size, n, 1)`: which rows are there."""
         return self.rounds.present[..., None]
+
+    @property
+    def earlier(self) -> Array:
+        """`(n,)`: how many rounds came before each."""
+        return self.seen + np.arange(self.rank.shape[1], dtype=np.int32)
+
+    @property
+    def labels(self) -> Array:
+        """`(size, n)`: weights that sum a feature to its contrast; 1 and -1 in a pair. Only for later rounds."""
+        size, count, _ = self.rank.shape
+        indicators = np.broadcast_to(np.eye(size, dtype=self.rank.dtype)[:, None], (size, count, size))
+        return self.rounds.contrast(self.gaps(jnp.asarray(indicators))).T
+
+    @property
+    def information(self) -> Array:
+        """`(size, n)`: weights that sum a centred feature's square to the variance of its contrast; 1 in a pair."""
+        present = jnp.asarray(self.rounds.present, self.rank.dtype)
+        counts = present.sum(axis=0)
+        return present * 4 * (counts - 1) / counts**2
 
     def gaps(self, scores: Array) -> Array:
         """The gaps `(others, n, k)` that scores `(size, n, k)` of these rows give, once their labels are known."""
@@ -87,24 +112,65 @@ class RankWindow(NamedTuple):
         leads, from_x, from_y = _compare(rows, values)
         above, below = (present[:, None] & (a > b) for a, b in ((rows, rows[:, None]), (rows[:, None], rows)))
         leads += jnp.sum(above.astype(dtype) - below, axis=0)
-        rank, lean = safe_divide(leads, observed), (from_x - from_y) / (from_x + from_y + _PRIOR_COPIES)
+        rank, lean = stored(safe_divide(leads, observed)), (from_x - from_y) / (from_x + from_y + _PRIOR_COPIES)
 
         middle = (abs(blinding.reveal(rank)[:2]) < 0.5) & ~jnp.isnan(pairs)
         steps = abs(pairs[:, None] - values[:, window - 1 : -1]).reshape(4, count, -1)
-        terms = jnp.where(middle, pairs, 0), middle, jnp.log(jnp.where(steps > 0, steps, 1)), steps > 0
+        log_steps = _with_slope_of(_log_mean_step, jnp.log(jnp.where(steps > 0, steps, 1)), steps)
+        terms = jnp.where(middle, pairs, 0), middle, log_steps, steps > 0
         bulk, (total, middling, log_steps, moves) = _sum_earlier(self.bulk, terms)
         centre = safe_divide(total, middling)
         # A geometric mean of non-zero steps shrugs off both heavy tails and ties.
         unit = jnp.exp(safe_divide(log_steps, moves) - _MEAN_LOG_GAUSSIAN_STEP) * (moves > 0)
 
+        rank = _with_slope_of(_soft_rank, rank, rows, values, unit, observed)
         value = jnp.where(missing, centre, rows)
-        standard = safe_divide(value - centre, unit)
+        standard = stored(safe_divide(value - centre, unit))
         leading = blinding.reveal(standard)[:2]
         tails, beyond = _sum_earlier(self.tails, (leading > 3, leading < -3))
         outlying = beyond.min(axis=0) / (observed + _PRIOR_ORDINARY_VALUES)
-        normal = 2**0.5 * jax.lax.erf_inv(rank)
-        ranked = Ranked(rank, normal, standard, lean, missing, value, centre, unit, outlying, seen, rounds, blinding)
-        return RankWindow(values[:, count:], bulk, tails), ranked
+        normal = stored(2**0.5 * jax.lax.erf_inv(rank.ravel())).reshape(rank.shape)
+        forms = rank, normal, standard, lean, from_x + from_y, missing, value, centre, unit, outlying
+        return RankWindow(values[:, count:], bulk, tails), Ranked(*forms, seen, rounds, blinding)
+
+
+def compressed(standard: Array) -> Array:
+    """Much the same near the centre, and growing like a square root far from it."""
+    standard = standard.clip(-_FARTHEST, _FARTHEST)
+    return standard * jax.lax.rsqrt(1 + abs(standard) / 4)
+
+
+def stored(values: Array) -> Array:
+    """The same values. The compiler repeats cheap arithmetic inside each of its users, but never a division."""
+    flat = values.ravel()  # and it vectorises a long formula only along a long axis
+    return (flat / jnp.where(jnp.isnan(flat), 2, 1).astype(flat.dtype)).reshape(values.shape)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _with_slope_of(smooth: Callable[..., Array], value: Array, *arguments: Array) -> Array:
+    """The value, with the derivative of `smooth(*arguments)` for its own, which is 0 or wild."""
+    return value
+
+
+@_with_slope_of.defjvp
+def _slope(
+    smooth: Callable[..., Array], primals: tuple[Array, ...], tangents: tuple[Array, ...]
+) -> tuple[Array, Array]:
+    return primals[0], jax.jvp(jax.checkpoint(smooth), primals[1:], tangents[1:])[1]
+
+
+def _soft_rank(rows: Array, values: Array, unit: Array, observed: Array) -> Array:
+    count, window = len(unit), values.shape[1] - len(unit)
+    recent = _band(count, window, window - 1, np.dtype(bool))[:, None, :, None]
+    apart = rows[:, :, None, None] - values
+    apart = jnp.where(recent & ~jnp.isnan(apart), apart, 0)
+    return safe_divide(jnp.tanh(safe_divide(apart, _BLUR * unit[:, None, None])).sum(axis=(2, 3)), observed)
+
+
+def _log_mean_step(steps: Array) -> Array:
+    """The log of one step has a derivative of infinite variance. Their mean's grows with a column just the same."""
+    total = jnp.where(steps > 0, steps, 0).sum(axis=0)
+    return jnp.where(steps > 0, jnp.log(jnp.where(total > 0, total, 1)), 0)
 
 
 def _band(count: int, window: int, oldest: int, dtype: jnp.dtype) -> np.ndarray:

@@ -9,7 +9,7 @@ from jax import Array
 from betjax.core.component import PyTree
 from betjax.core.numerics import count_columns, float_dtype, matmul
 from betjax.core.rounds import Rounds
-from betjax.experts.base import LOG_ODDS_TO_GAP, Expert
+from betjax.experts.base import LOG_ODDS_TO_GAP, Expert, summed
 from betjax.experts.ranks import Ranked
 from betjax.witnesses.base import Offer
 
@@ -30,10 +30,10 @@ class Tally(NamedTuple):
         contrasts, information = rounds.contrast(gaps), rounds.information(gaps)
         earlier = np.tri(len(contrasts), k=-1, dtype=gaps.dtype)
         totals, squares = self.totals + matmul(earlier, contrasts), self.squares + matmul(earlier, information)
-        varying = jnp.maximum(jnp.sum(squares > 0, axis=1, keepdims=True, dtype=squares.dtype), 1)
-        coefficients = 2 * totals / (squares + 4 * varying / effect**2)
+        varying = jnp.maximum(summed((squares > 0).astype(squares.dtype)), 1)
+        coefficients = 2 * effect**2 * totals / (effect**2 * squares + 4 * varying)
         tally = Tally(totals[-1] + contrasts[-1], squares[-1] + information[-1])
-        return tally, jnp.sum(coefficients * gaps, axis=-1, keepdims=True)
+        return tally, summed(coefficients * gaps)
 
 
 class MeanShift(Expert):

@@ -31,7 +31,7 @@ def test_it_stays_fair_on_missing_infinite_tied_and_wild_values():
     for rows, rate in ((xs, 5), (ys, 3)):
         rows[:, 1] = np.round(rows[:, 1])
         rows[::rate, 0], rows[1::7, 2], rows[2::11, 2], rows[:40, 3] = np.nan, np.inf, -1e30, 7
-    bj.testing.check(bj.auto(), (jnp.asarray(xs), jnp.asarray(ys + 0.5 * (np.arange(4) == 0))))
+    bj.testing.check(bj.auto(), (jnp.asarray(xs), jnp.asarray(ys + 0.5 * (np.arange(4) == 0))), sizes=(4,))
 
 
 NULLS = {
@@ -60,12 +60,36 @@ def test_false_alarms_stay_within_alpha(name):
         pytest.param(lambda ys, rng: 0.8 * ys[:, 0] + 0.6 * ys[:, 2], id="correlation"),
         pytest.param(lambda ys, rng: 0.7 * ys[:, 0] + 0.5 * (ys[:, 3] ** 2 - 1), id="bend"),
         pytest.param(lambda ys, rng: np.where(rng.random(len(ys)) < 0.1, np.nan, ys[:, 0]), id="missing"),
+        pytest.param(lambda ys, rng: np.where(rng.random(len(ys)) < 0.07, 0.1, ys[:, 0]), id="imputed"),
+        pytest.param(lambda ys, rng: ys[:, 0] + np.sin(4 * ys[:, 0]) / 4, id="ripple"),
     ],
 )
 def test_it_finds_each_kind_of_difference(change):
     xs, ys = normal()
     ys[:, 0] = change(ys, np.random.default_rng(1))
     assert stopping_time(xs, ys) < 400
+
+
+@pytest.mark.parametrize("holes", [0, 0.2])
+def test_a_broken_join_is_found_quickly_even_among_missing_values(holes):
+    both, rng = normal(), np.random.default_rng(1)
+    both[..., 0] = 0.1 * both[..., 0] + both[..., 1] + both[..., 2]
+    both[1, ::4, 0] = rng.permutation(both[1, ::4, 0])
+    both[rng.random((2, 512)) < holes, 1] = np.nan
+    assert stopping_time(*both) < 250
+
+
+def test_a_shuffled_copy_of_a_table_wins_nothing():
+    for seed in range(10):
+        rows = normal(seed=seed)[0].round(seed % 3)
+        assert log_wealth(rows, np.random.default_rng(seed).permutation(rows))[-1] < 0
+
+
+def test_constant_columns_are_ignored():
+    xs, ys = normal()
+    ys[:, :2] *= 1.3
+    xs[:, 2:] = ys[:, 2:] = 0
+    assert_allclose(log_wealth(xs, ys), bj.run(bj.auto(), xs[:, :2], ys[:, :2]).log_wealth, atol=0.01)
 
 
 def test_units_and_constant_columns_change_nothing_that_matters():
@@ -86,6 +110,12 @@ def test_a_tiny_shift_and_a_late_one_are_found():
     late = log_wealth(xs, ys + np.float32([1, 0, 0, 0]) * (np.arange(100_600) >= 100_000)[:, None])
     assert late[:100_000].max() < THRESHOLD < late[100_300]
     assert stopping_time(xs, ys + np.float32([0.03, 0, 0, 0])) < 100_000
+
+
+def test_a_faint_chequerboard_is_found():
+    xs, ys = np.random.default_rng(0).random((2, 130_000, 4), np.float32) * np.float32([1, 1, 0, 0])
+    ys = ys[np.random.default_rng(1).random(130_000) > 0.3 * ((12 * ys).astype(int).sum(axis=1) % 2)]
+    assert stopping_time(xs[:100_600], ys[:100_600]) < 25_000
 
 
 def test_the_state_names_the_column_the_kind_and_the_pair():

@@ -1,0 +1,129 @@
+"""Learning a panel's settings by gradient descent on the time that it takes to reject."""
+
+from collections.abc import Callable, Collection, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from betjax.core.component import PyTree
+from betjax.core.numerics import count_rows
+from betjax.core.protocol import BettingTest, checked_alpha, play
+from betjax.core.rounds import Rounds
+from betjax.core.run import pad_to_blocks
+from betjax.games.panel import Panel
+from betjax.studies.source import Draw
+
+_TEMPERATURE = 0.4  # in log-wealth
+_SURE = 6 * _TEMPERATURE  # this far above the threshold, no later round adds to the time
+
+
+def smooth_stopping_time(test: BettingTest, xs: PyTree, ys: PyTree, alpha: float | Array = 0.05) -> Array:
+    """The rounds before a rejection, each counted by a sigmoid of how far the wealth's peak lay below `1 / alpha`.
+
+    It is differentiable in the test's settings and in the data. Blocks after a sure rejection are skipped.
+    """
+    rounds, threshold = Rounds.of(xs, ys), -jnp.log(alpha)
+    blocks = jax.tree.map(
+        lambda leaf: leaf.reshape(-1, test.block_size, *leaf.shape[1:]), pad_to_blocks(rounds, test.block_size)
+    )
+
+    def read(state: PyTree, peak: Array, block: Rounds) -> tuple[PyTree, Array]:
+        state, info = play(test, state, block)
+        highest = jnp.where(np.tri(test.block_size, dtype=bool), info.log_wealth, -jnp.inf).max(axis=1)
+        return state, jnp.maximum(peak, highest).astype(peak.dtype)
+
+    def skip(state: PyTree, peak: Array, block: Rounds) -> tuple[PyTree, Array]:
+        return state, jnp.full(test.block_size, jnp.inf, peak.dtype)
+
+    @jax.checkpoint
+    def one_block(carry: tuple[PyTree, Array], block: Rounds) -> tuple[tuple[PyTree, Array], Array]:
+        state, peaks = jax.lax.cond(carry[1] < threshold + _SURE, read, skip, *carry, block)
+        return (state, peaks[-1]), peaks
+
+    start = test.init(jax.random.key(0), rounds.example), jnp.zeros_like(threshold)
+    peaks = jax.lax.scan(one_block, start, blocks)[1].ravel()[: count_rows(rounds)]
+    return jax.nn.sigmoid((threshold - peaks) / _TEMPERATURE).sum()
+
+
+def tune(
+    panel: Panel,
+    sources: Sequence[Draw],
+    key: Array,
+    steps: int = 100,
+    horizon: int = 1024,
+    alpha: float = 0.05,
+    *,
+    batch: int = 8,
+    learning_rate: float = 0.1,
+    fixed: Collection[str] = (),
+    on_step: Callable[[float], object] = float,
+) -> Panel:
+    """A panel with its shares, slopes and priors fitted to your kind of problem. It is as valid as any other.
+
+    Adam descends the mean log of `smooth_stopping_time`, in the logs of the positive settings. The reserve and the
+    last slope serve streams longer than any horizon, so they stay as they are. Never tune on the data to be tested.
+
+    Args:
+        panel: Where to start, such as `auto()`.
+        sources: Functions `(key, n) -> (xs, ys)` whose samples differ. They may use NumPy. Each new shape compiles.
+        key: A JAX random key.
+        steps: How many updates.
+        horizon: The most rounds that a trial reads. Let most trials reject within it.
+        alpha: The level at which the test will be used.
+        batch: The trials behind each update.
+        learning_rate: About the largest change in a setting's log at one update. It falls to 0 by the last.
+        fixed: Leave alone the settings whose paths, such as `experts[3].busy`, contain one of these.
+        on_step: Called with each batch's geometric mean of smooth stopping times.
+
+    Raises:
+        ValueError: If an argument is out of range, or a source gives data that the panel cannot take.
+    """
+    import optax
+
+    if not isinstance(panel, Panel) or not isinstance(sources, Sequence) or not all(map(callable, sources)):
+        raise TypeError("tune takes a Panel, such as auto(), and a list of functions (key, n) -> (xs, ys)")
+    if min(len(sources), steps, horizon, batch, learning_rate) <= 0:
+        raise ValueError("tune needs at least one source, and steps, horizon, batch and learning_rate above 0")
+    alpha, free = checked_alpha(alpha), _free(panel, fixed)
+    optimizer = optax.adam(optax.cosine_decay_schedule(learning_rate, steps), b1=0.8, eps=1e-3)
+    logs = np.zeros(len(free), np.float32)
+    state = optimizer.init(logs)
+    order = np.random.default_rng(np.asarray(jax.random.bits(key, (2,)))).permutation(len(sources))
+    for trials in np.arange(steps * batch).reshape(steps, batch):
+        streams = (sources[order[trial % len(order)]](jax.random.fold_in(key, trial), horizon) for trial in trials)
+        losses, gradients = map(np.array, zip(*(_loss(logs, panel, *pair, alpha) for pair in streams), strict=True))
+        if not np.isfinite(gradients).all():
+            raise ValueError("the gradient is not finite: did a source give values that the panel cannot take?")
+        updates, state = optimizer.update(np.where(free, gradients.mean(axis=0), 0), state)
+        logs = optax.apply_updates(logs, updates)
+        on_step(float(np.exp(losses.mean())))
+    return _scaled(panel, np.exp(np.asarray(logs)).tolist())
+
+
+def _free(panel: Panel, fixed: Collection[str]) -> np.ndarray:
+    """Which of the panel's leaves to learn."""
+    last = len(panel.slopes) - 1
+    settings = {jax.tree_util.keystr(path): leaf for path, leaf in jax.tree.leaves_with_path(panel)}
+    fixed = [fixed] if isinstance(fixed, str) else list(fixed)
+    if unknown := [name for name in fixed if not any(name in path for path in settings)]:
+        raise ValueError(f"the panel has no setting called {unknown[0]!r}; it has {', '.join(settings)}")
+    fixed += ["reserve", f".slopes[{last}]", f".slope_shares[{last}]", ".low", ".high"]
+    return np.array(
+        [
+            type(leaf) is float and leaf > 0 and not any(name in path for name in fixed)
+            for path, leaf in settings.items()
+        ]
+    )
+
+
+def _scaled(panel: Panel, factors: Sequence[float] | Array) -> Panel:
+    leaves, structure = jax.tree.flatten(panel)
+    return jax.tree.unflatten(structure, [leaf * factor for leaf, factor in zip(leaves, factors, strict=True)])
+
+
+@jax.jit
+@jax.value_and_grad
+def _loss(logs: Array, panel: Panel, xs: PyTree, ys: PyTree, alpha: Array) -> Array:
+    return jnp.log(smooth_stopping_time(_scaled(panel, jnp.exp(logs)), xs, ys, alpha))
