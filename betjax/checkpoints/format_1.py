@@ -54,7 +54,7 @@ _WORDS = {
 }
 
 # What later fields hold for a part or record that had none of them.
-_ADDED: dict[str, tuple[Any, ...]] = {"game": (None, False)}
+_ADDED: dict[str, tuple[Any, ...]] = {"encoder": ({"dict": []},), "category": (3, 0), "game": (None, False)}
 
 
 def migrate(old: dict[str, Any], arrays: Arrays) -> dict[str, Any]:

@@ -16,8 +16,10 @@ from betjax.betting import bettors, payoffs
 from betjax.betting.mixture import Mixture
 from betjax.competitors import labels, likelihood, neighbours, trees
 from betjax.core import nulls
+from betjax.encoding import words
 from betjax.encoding.block import Block
 from betjax.encoding.categories import Category
+from betjax.encoding.embeddings import Embedding
 from betjax.encoding.encoder import Encoder
 from betjax.encoding.moments import Moments
 from betjax.encoding.numeric import Scaling
@@ -93,10 +95,12 @@ RECORDS: Words = {
     "options": (Options, "alpha seed shuffle paired columns ignore types"),
     "history": (History, "path stride rounds last peak stopping_time at_stop"),
     "schema": (Schema, "given named shape names kinds holds"),
-    "encoder": (Encoder, "starts width numeric scaling moments categories tallies"),
+    "encoder": (Encoder, "starts width numeric scaling moments categories tallies embeddings"),
     "scaling": (Scaling, "origin spread merges"),
     "moments": (Moments, "missing infinite finite mean sd lowest highest waiting"),
-    "category": (Category, "slots labels compact"),
+    "category": (Category, "slots labels compact extras ring"),
+    "words": (words.Words, "width"),
+    "embedding": (Embedding, "scaling moments candidates offsets ends"),
     "rounds": (Block, "rows sides"),
 }
 

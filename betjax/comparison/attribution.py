@@ -33,8 +33,7 @@ class Attribution:
         """Its engine, having read every round."""
         engine, backlog = self._progress
         if engine is None:
-            width = self._main.width
-            engine = Engine.start(Program(columnwise(), (width,), width, self._main.precise), self._seed)
+            engine = Engine.start(Program.shared(columnwise(), self._main.width, self._main.precise), self._seed)
         for rows, sides in backlog:
             engine, _, _ = engine.feed(Block(np.where(np.isinf(rows), rows, rows.clip(-LARGEST, LARGEST)), sides))
         self._progress = engine, ()

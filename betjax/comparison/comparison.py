@@ -151,10 +151,12 @@ class Comparison(NamedTuple):
         return pipeline._replace(schema=schema, encoder=encoder, opening=opening)
 
     def _first_pipeline(self, schema: Schema, encoder: Encoder, samples: int) -> Pipeline:
-        shape = (encoder.width,) if encoder.categories else schema.observation
+        shape = schema.observation if encoder.is_plain else (encoder.width,)
         # In float64, unless the observations can be moved to where float32 will do.
         precise = self.domain.invariance == Invariance.NONE or jax.enable_x64.value
         program = Program(self.test, shape, encoder.width, precise)
+        if self.domain.anonymous_columns:
+            program = Program.shared(self.test, encoder.width, precise)
         try:
             engine = Engine.start(program, self.options.seed)
         except ValueError as error:

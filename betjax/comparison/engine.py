@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -19,11 +20,14 @@ from betjax.tables.tables import Shape
 # A call allocates its working memory anew, so it should read several blocks; an update pays for a whole chunk.
 _CHUNK_ROUNDS, _CHUNK_CELLS = 512, 1 << 21
 _SIZES = (2, 3, 5, 11, 17, LARGEST_RATIO + 1)  # each is compiled when first needed
+_NARROW_WIDTHS = (1, 8, 16, 24, 32, 48, 64)
+# Each holds hundreds of memory maps, and Linux allows a process 65,530.
+_FUNCTIONS_KEPT = 64
 
 _FAULTS = {
     Fault.BAD_VALUE: "a value is missing, infinite or out of bounds, and this test cannot take that",
     Fault.NOT_FINITE: "its witness, payoff or bettor gave NaN or overflowed. Rescale the data, or use the default test",
-    Fault.TOO_LONG: "a stream can hold at most 2**31 - 1 rounds",
+    Fault.TOO_LONG: "it has reached its capacity. Build it with a larger `capacity`, or use a test that forgets",
 }
 
 
@@ -39,13 +43,20 @@ class Program:
         with jax.enable_x64(precise):
             self._leaves = jax.device_put(leaves)
 
+    @classmethod
+    def shared(cls, test: BettingTest, width: int, precise: bool) -> "Program":
+        """For a test with anonymous columns: one that is padded with constant columns, to serve many widths."""
+        step = 1 << max((width - 1).bit_length() - 3, 0)  # at most a quarter wider
+        width = next((wider for wider in _NARROW_WIDTHS if wider >= width), -(-width // step) * step)
+        return cls(test, (width,), width, precise)
+
     def start(self, seed: int) -> PyTree:
         """The test's state before any round."""
-        return self._call(_start, np.uint32(seed % 2**32), np.zeros((1, self.width), self.dtype))
+        return self._call(self._compiled(_start), np.uint32(seed % 2**32), np.zeros((1, self.width), self.dtype))
 
     def outline(self) -> PyTree:
         """The shapes and dtypes of a state, found without compiling."""
-        return self._call(_start.eval_shape, np.uint32(0), np.zeros((1, self.width), self.dtype))
+        return self._call(self._compiled(_start).eval_shape, np.uint32(0), np.zeros((1, self.width), self.dtype))
 
     def play(self, state: PyTree, block: Block) -> tuple[PyTree, np.ndarray]:
         """Read rounds from the start of a block. Gives each one's log-wealth, saturation and fault, as three rows."""
@@ -54,21 +65,26 @@ class Program:
         reports = []
         for start in range(0, block.rounds, room):
             chunk = block.cut(start, start + room)
-            state, report = self._call(_play, state, chunk.padded(size, room), np.int32(-(-chunk.rounds // self.block)))
+            state, report = self._call(
+                self._compiled(_play, size), state, chunk.padded(size, room), np.int32(-(-chunk.rounds // self.block))
+            )
             reports.append(np.asarray(report)[:, : chunk.rounds])
         return state, np.concatenate(reports, axis=1)
 
     def evidence(self, state: PyTree) -> Evidence | None:
         """The test's evidence about each channel, as NumPy arrays."""
-        return jax.device_get(self._call(_evidence, state))
+        return jax.device_get(self._call(self._compiled(_evidence), state))
 
     def keeps_evidence(self, state: PyTree) -> bool:
         """Whether there is any, found without compiling."""
-        return self._call(_evidence.eval_shape, state) is not None
+        return self._call(self._compiled(_evidence).eval_shape, state) is not None
+
+    def _compiled(self, function: Callable[..., Any], size: int = 0) -> Any:
+        return _jitted(function, self._structure, self.shape, self.precise, size)
 
     def _call(self, function: Any, *arguments: Any) -> Any:
         with jax.enable_x64(self.precise):
-            return function(self._structure, self.shape, self._leaves, *arguments)
+            return function(self._leaves, *arguments)
 
 
 class Engine(NamedTuple):
@@ -93,7 +109,7 @@ class Engine(NamedTuple):
     def feed(self, block: Block) -> tuple["Engine", np.ndarray, bool]:
         """Read at least one round. Gives the growth in log-wealth up to each, and whether the test is past capacity."""
         program, state, reports = self.program, self.state, []
-        queue, replayed = self.pending.followed_by(block), self.pending.rounds
+        queue, replayed = self.pending.followed_by(block.widened(program.width)), self.pending.rounds
         whole = queue.rounds // program.block * program.block
         if whole:
             state, report = program.play(state, queue.cut(0, whole))
@@ -111,6 +127,12 @@ class Engine(NamedTuple):
         return Engine(program, state, pending, latest, float(log_wealth[-1])), growth, bool(saturated[-1])
 
 
+@functools.lru_cache(_FUNCTIONS_KEPT)
+def _jitted(function: Callable[..., Any], structure: Any, shape: Shape, *variant: object) -> Any:
+    """JAX keeps compiled code for as long as its function lives, so each variant gets a function that can die."""
+    return jax.jit(functools.partial(function, structure, shape))
+
+
 def _observations(rows: Array, shape: Any) -> PyTree:
     if not isinstance(shape[0], tuple):
         return rows.reshape(-1, *shape)
@@ -118,7 +140,6 @@ def _observations(rows: Array, shape: Any) -> PyTree:
     return {key: leaf.reshape(-1, *axes) for (key, axes), leaf in zip(shape, leaves, strict=True)}
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
 def _start(structure: Any, shape: Shape, leaves: list[Array], seed: Array, row: Array) -> PyTree:
     example = jax.tree.map(lambda leaf: leaf[0], _observations(jnp.zeros_like(row), shape))
     state = structure.unflatten(leaves).init(jax.random.key(seed), example)
@@ -129,7 +150,6 @@ def _start(structure: Any, shape: Shape, leaves: list[Array], seed: Array, row: 
     )
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
 def _play(
     structure: Any, shape: Shape, leaves: list[Array], state: PyTree, chunk: Block, blocks: Array
 ) -> tuple[PyTree, Array]:
@@ -146,6 +166,5 @@ def _play(
     return state, reports.reshape(3, -1)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
 def _evidence(structure: Any, shape: Shape, leaves: list[Array], state: PyTree) -> Evidence | None:
     return structure.unflatten(leaves).evidence(state)

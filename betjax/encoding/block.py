@@ -38,6 +38,12 @@ class Block(NamedTuple):
         sides[0], sides[1], sides[2 : len(self.sides), : self.rounds] = 1, -1, self.sides[2:]
         return Block(rows, sides)
 
+    def widened(self, width: int) -> "Block":
+        """With constant channels after its own."""
+        rows = np.zeros((*self.rows.shape[:2], width), self.rows.dtype)
+        rows[..., : self.rows.shape[2]] = self.rows
+        return Block(rows, self.sides)
+
     def followed_by(self, other: "Block") -> "Block":
         """Both, in order."""
         size = max(len(self.rows), len(other.rows))

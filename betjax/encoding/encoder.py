@@ -1,23 +1,25 @@
 """Tables to arrays. Reordering the rows of a round reorders their encodings, and nothing else."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from betjax.core.domain import Domain
 from betjax.encoding.block import Block
-from betjax.encoding.categories import STREAM_SLOTS, Category, Labels, Tally, tallied
+from betjax.encoding.categories import Category, Labels
+from betjax.encoding.embeddings import Embedding
 from betjax.encoding.moments import Moments
 from betjax.encoding.numeric import Scaling, first_violation, match_precision, read_numbers
+from betjax.encoding.tally import Tally, tallied
+from betjax.encoding.words import Words
 from betjax.sampling.rounds import Deal
 from betjax.tables import values
 from betjax.tables.schema import MAX_COLUMNS, Schema
 from betjax.tables.tables import Table
 
 _CELLS_AT_ONCE = 1 << 17
-_WIDTH_STEP = 8
 
 
 class Encoder(NamedTuple):
@@ -30,43 +32,44 @@ class Encoder(NamedTuple):
     """The columns that `scaling` and `moments` are about."""
     scaling: Scaling
     moments: Moments
-    categories: dict[int, Category]
+    categories: dict[int, Category | Words]
     tallies: dict[int, Tally]
+    embeddings: dict[int, Embedding]
 
     @classmethod
     def plan(cls, schema: Schema, tables: Sequence[Table], units: Sequence[np.ndarray] | None) -> "Encoder":
         """Lay out the channels: to fit these `units` of the tables if no others will come, else for a stream."""
-        categories = {
-            position: Category.surveyed(_pooled_labels(tables, units, position)) if units else Category(STREAM_SLOTS)
-            for position, kind in enumerate(schema.kinds)
-            if kind == "category"
-        }
-        widths = [categories[at].width if at in categories else 1 for at in range(len(schema.names))]
-        # Rounded up, so that one more label seldom means one more compilation.
-        width = sum(widths) + (-sum(widths) % _WIDTH_STEP if categories else 0)
+        kinds = list(enumerate(schema.kinds))
+        categories = {at: _for_labels(tables, units, at) for at, kind in kinds if kind == "category"}
+        sizes = {at: values.vector_size(schema.holds[at]) for at, kind in kinds if kind == "embedding"}
+        embeddings = {at: Embedding.empty(len(tables), size) for at, size in sizes.items()}
+        sizes |= {at: category.width for at, category in categories.items()}
+        *starts, width = np.cumsum([0, *(sizes.get(at, 1) for at, _ in kinds)]).tolist()
         if width > MAX_COLUMNS:
-            raise ValueError(f"with their labels, the columns come to {width:,}; betjax takes at most {MAX_COLUMNS:,}")
-        numeric = tuple(position for position in range(len(widths)) if position not in categories)
-        starts, tallies = np.cumsum([0, *widths[:-1]]), dict.fromkeys(categories, Tally())
-        return cls(
-            starts,
-            width,
-            numeric,
-            Scaling.unset(len(numeric)),
-            Moments.empty(len(tables), len(numeric)),
-            categories,
-            tallies,
-        )
+            raise ValueError(f"the columns come to {width:,} channels; betjax takes at most {MAX_COLUMNS:,}")
+        numeric = tuple(at for at, _ in kinds if at not in sizes)
+        scaling, moments = Scaling.unset(len(numeric)), Moments.empty(len(tables), len(numeric))
+        tallies = dict.fromkeys(categories, Tally())
+        return cls(np.array(starts), width, numeric, scaling, moments, categories, tallies, embeddings)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each column is one number."""
+        return not self.categories and not self.embeddings
 
     def following(self, schema: Schema, used: tuple[int, int]) -> "Encoder":
-        """Take on any column that was empty in the rows `used` so far, and now turns out to hold labels."""
+        """Ready for another batch. A column that had only numbers or gaps in the rows `used` may now hold labels."""
+        if self.embeddings:
+            self = self._replace(embeddings={at: old._replace(offsets=old.ends) for at, old in self.embeddings.items()})
         if schema.kinds.count("category") == len(self.categories):
             return self
-        late = [at for at in self.numeric if schema.kinds[at] == "category" and at not in self.categories]
-        return self._replace(
-            categories=self.categories | dict.fromkeys(late, Category(STREAM_SLOTS, compact=True)),
-            tallies=self.tallies | {position: {None: used} for position in late},
-        )
+        categories, tallies = dict(self.categories), dict(self.tallies)
+        for at, gaps in zip(self.numeric, self.moments.settled().missing.T.astype(int).tolist(), strict=True):
+            if schema.kinds[at] == "category" and at not in categories:
+                categories[at] = Category.for_stream(compact=True)
+                counts = ({None: gap, "(earlier numbers)": rows - gap} for gap, rows in zip(gaps, used, strict=True))
+                tallies[at] = {label: count for label, count in tallied({}, *counts).items() if any(count)}
+        return self._replace(categories=categories, tallies=tallies)
 
     def slices(self, rows: int, size: int = 2) -> Iterator[slice]:
         """Cut rows, or rounds of `size` rows, into pieces small enough to encode at once."""
@@ -77,11 +80,15 @@ class Encoder(NamedTuple):
         """Raise if any row, used or not, breaks the test's terms."""
         if domain.takes_missing and domain.bounds is None:
             return
+        if self.embeddings and domain.bounds is not None:
+            name = schema.names[min(self.embeddings)]
+            raise TypeError(f"column {name!r} holds lists, but this test needs bounded numbers: split or ignore it")
+        positions = (*self.numeric, *self.embeddings)
         for rows in self.slices(table.rows):
-            numbers = read_numbers(table, self.numeric, schema.kinds, rows).sum(axis=0)
+            numbers = read_numbers(table, positions, schema.kinds, rows).sum(axis=0)
             if violation := first_violation(numbers, domain):
                 row, column, problem = violation
-                name = schema.names[self.numeric[column]]
+                name = schema.names[positions[column]]
                 raise ValueError(
                     f"counting from 0, row {rows.start + row} of {table.side}, column {name!r}, holds {problem}"
                 )
@@ -98,25 +105,31 @@ class Encoder(NamedTuple):
                 match_precision(parts[0], tables, self.numeric)
             scaling, numbers = self.scaling.encode(parts.take(deal.places, axis=1), domain.invariance, dtype)
             self = self._replace(scaling=scaling, moments=self.moments.add(*(high + low for high, low in read)))
-        if not self.categories:
+        if self.is_plain:
             return self, Block(numbers, deal.sides)
         encoded: np.ndarray = np.zeros((*numbers.shape[:2], self.width), dtype)
         encoded[..., self.starts[list(self.numeric)]] = numbers
-        categories, tallies = {}, {}
-        for position, category in self.categories.items():
-            labels = [values.as_labels(table.columns[position][units]) for table, units in samples]
-            start = self.starts[position]
-            categories[position] = category.encode(
-                [*chain(*labels)], deal, encoded[..., start : start + category.width]
-            )
-            tallies[position] = tallied(self.tallies[position], *labels)
-        return self._replace(categories=categories, tallies=tallies), Block(encoded, deal.sides)
+        categories, tallies, embeddings = {}, {}, {}
+        for at, category in self.categories.items():
+            labels = Labels.of([table.columns[at][units] for table, units in samples])
+            categories[at] = category.encode(labels, deal, encoded[..., self.channels(at)])
+            tallies[at] = tallied(self.tallies[at], *category.counts(labels))
+        for at, embedding in self.embeddings.items():
+            with np.errstate(all="ignore"):
+                embeddings[at] = embedding.encode(tables, at, deal, domain.invariance, encoded[..., self.channels(at)])
+        return self._replace(categories=categories, tallies=tallies, embeddings=embeddings), Block(encoded, deal.sides)
+
+    def channels(self, position: int) -> slice:
+        """Where a column lies."""
+        wide = self.categories.get(position) or self.embeddings.get(position)
+        return slice(self.starts[position], self.starts[position] + (wide.width if wide else 1))
 
 
-def _pooled_labels(tables: Sequence[Table], units: Sequence[np.ndarray], position: int) -> Iterator[Labels]:
-    """In pieces that each take the same share of every table, so that neither's labels come first."""
-    pieces = (np.array_split(own, -(-min(map(len, units)) // 4096)) for own in units)
-    for piece in zip(*pieces, strict=True):
-        yield [
-            *chain(*(values.as_labels(table.columns[position][own]) for table, own in zip(tables, piece, strict=True)))
-        ]
+def _for_labels(tables: Sequence[Table], units: Sequence[np.ndarray] | None, position: int) -> Category | Words:
+    """The encoding that suits a column's labels, all samples pooled."""
+    counts: Counter[str | None] = Counter()
+    for index, table in enumerate(tables):
+        counts.update(values.count_labels(table.columns[position][units[index] if units else slice(None)]))
+    if Words.suit(counts):
+        return Words()
+    return Category.fitted(counts) if units else Category.for_stream()

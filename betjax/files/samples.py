@@ -62,7 +62,7 @@ def read_frames(paths: Sequence[str], settings: Settings, by: str = "") -> tuple
     kinds: dict[Any, str] = {find_name(by, names): "category"} if by else {}
     frames = [_frame(file, table, kinds | options.types, settings) for file, table in zip(files, tables, strict=True)]
     typed = [as_table(frame, path).typed() for frame, path in zip(frames, paths, strict=True)]
-    for name, kind in zip(names, schema.typed((typed[0], typed[-1]), options).kinds, strict=True):
+    for name, kind in zip(names, schema.typed(typed, options).kinds, strict=True):
         if kind == "category" and name not in options.types:
             tidying.match_labels(frames, files, name, _RARE_GROUP if name in kinds else _RARE_LABEL)
     for name in files[0].units.keys() & files[-1].units.keys():
@@ -90,7 +90,7 @@ def _matched(files: list[File], settings: Settings, by: str) -> tuple[Schema, Op
         Table(file.path, len(file.table), names, file.table.columns)
         for file, names in zip(files, headers, strict=False)
     ]
-    schema = Schema.of((tables[0], tables[-1]), options, sort=False)
+    schema = Schema.of(tables, options, sort=False)
     return schema, options, [schema.match(table, options) for table in tables]
 
 

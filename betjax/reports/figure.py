@@ -8,6 +8,7 @@ import numpy as np
 
 from betjax.comparison.comparison import Comparison
 from betjax.plots.canvas import LITERAL
+from betjax.plots.fonts import legible
 from betjax.reports import wording
 from betjax.reports.report import Finding, Report
 from betjax.reports.summaries import shorten
@@ -35,7 +36,8 @@ def draw(comparison: Comparison, report: Report, times: np.ndarray, log_wealth: 
     _draw_columns(right, report.findings)
     if report.link:
         first, second = (shorten(name, 20) for name in report.link.columns)
-        right.set_title(f"{first} and {second} go together differently", **LITERAL)
+        [title], font = legible([f"{first} and {second} go together differently"])
+        right.set_title(title, **font)
     return figure
 
 
@@ -74,7 +76,8 @@ def _draw_columns(ax: "Axes", columns: list[Finding]) -> None:
     colours = [_ALARM if finding.differs else _QUIET for finding in findings]
     bars = ax.barh(range(len(findings)), lengths, color=colours or None)
     ax.bar_label(bars, [finding.kind * finding.differs for finding in findings], padding=3, fontsize="small")
-    ax.set_yticks(range(len(findings)), [shorten(finding.name, 28) for finding in findings], **LITERAL)
+    names, font = legible([shorten(finding.name, 28) for finding in findings])
+    ax.set_yticks(range(len(findings)), names, **font)
     ax.set_xlim(0, max([2, *lengths]) * 1.3)
     ax.set_ylim(max(len(findings), 4) - 0.4, -0.6)
     named = any(finding.differs for finding in findings)

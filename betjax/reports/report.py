@@ -3,18 +3,16 @@
 import math
 import sys
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from betjax.comparison.comparison import Comparison, Pipeline
 from betjax.core.evidence import Evidence
-from betjax.encoding import categories
 from betjax.encoding.encoder import Encoder
 from betjax.reports.summaries import Summaries
 
 _LARGEST_LOG = math.log(sys.float_info.max)
-_EVEN_CHANNELS = 8
 # A shift lets the bets on spread and tails win too, so the plainer account is preferred when it comes close.
 _PLAINNESS = {"level": 2.0, "missingness": 1.5, "spread": 1.2}
 
@@ -31,6 +29,8 @@ class Finding(NamedTuple):
     type: str
     x: str
     y: str
+    summary: dict[str, dict[str, Any]]
+    """`x` and `y` again, as numbers."""
 
 
 class Link(NamedTuple):
@@ -66,6 +66,8 @@ def make_report(comparison: Comparison) -> Report:
         return Report([], None)
     evidence, schema = pipeline.evidence(), pipeline.schema
     log_evalues, kinds = _by_column(evidence, pipeline.encoder)
+    if schema.kinds == ("embedding",):  # All the evidence is about it, that on coordinates together included.
+        log_evalues[0] = comparison.history.last
     pvalues, rejected = holm(log_evalues), comparison.history.stopping_time is not None
     differs = (pvalues <= alpha) & rejected
     summaries, findings = Summaries(pipeline, comparison.used), []
@@ -73,7 +75,10 @@ def make_report(comparison: Comparison) -> Report:
         kind = summaries.clarify(at, kinds[at]) if log_evalues[at] > 0 else ""
         strength = float(pvalues[at]), finite_exp(log_evalues[at]), float(log_evalues[at])
         sides = summaries.describe(at, kind)
-        findings.append(Finding(schema.names[at], bool(differs[at]), kind, *strength, schema.kinds[at], *sides))
+        figures = {"x": summaries.figures(at, 0), "y": summaries.figures(at, 1)}
+        findings.append(
+            Finding(schema.names[at], bool(differs[at]), kind, *strength, summaries.types[at], *sides, figures)
+        )
     return Report(findings, _link(evidence, pipeline, differs, alpha) if rejected else None)
 
 
@@ -82,18 +87,19 @@ def _by_column(evidence: Evidence, encoder: Encoder) -> tuple[np.ndarray, list[s
     channels, names = np.asarray(evidence.columns, float), list(evidence.kinds)
     strongest = np.argmax([evidence.kinds[name] * _PLAINNESS.get(name, 1) for name in names], axis=0)
     log_evalues, kinds = channels[encoder.starts], [names[index] for index in strongest[encoder.starts]]
-    for position, category in encoder.categories.items():
-        own = channels[encoder.starts[position] :][: category.width]
-        # Fixed in advance, so that the average is a wealth too. Later slots hold rarer labels, or none.
-        weights = 1 / np.maximum(np.arange(category.width), _EVEN_CHANNELS)
-        shares = np.exp(own - own.max()) * weights
-        log_evalues[position] = own.max() + np.log(shares.sum() / weights.sum())
-        missing = kinds[position] == "missingness" if category.compact else shares.argmax() == categories.MISSING
-        kinds[position] = "missingness" if missing else "category mix"
+    for position, wide in (encoder.categories | encoder.embeddings).items():
+        own = channels[encoder.channels(position)]
+        shares = np.exp(own - own.max()) * wide.weights  # Fixed in advance, so that the average is a wealth too.
+        log_evalues[position] = own.max() + np.log(shares.sum() / wide.weights.sum())
+        kinds[position] = wide.kind_of(
+            int(shares.argmax()), names[strongest[encoder.starts[position] + shares.argmax()]]
+        )
     return log_evalues, kinds
 
 
 def _link(evidence: Evidence, pipeline: Pipeline, differs: np.ndarray, alpha: float) -> Link | None:
+    real = (evidence.pairs < pipeline.encoder.width).all(axis=1)  # The others are padding.
+    evidence = evidence._replace(pairs=evidence.pairs[real], dependence=evidence.dependence[real])
     columns = np.searchsorted(pipeline.encoder.starts, evidence.pairs, side="right") - 1
     # A pair's joint distribution also differs when one of its columns does, which would be no news.
     clearest_alone = np.asarray(evidence.columns)[evidence.pairs].max(axis=1)

@@ -108,7 +108,7 @@ class Result:
 
         findings = self._report.findings
         names = pd.Index([finding.name for finding in findings], name="column", tupleize_cols=False)
-        frame = pd.DataFrame([finding[1:] for finding in findings], names, list(Finding._fields[1:]))
+        frame = pd.DataFrame([finding[1:-1] for finding in findings], names, list(Finding._fields[1:-1]))
         frame.attrs["link"] = self.link and self.link._asdict()
         return frame
 

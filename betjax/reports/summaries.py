@@ -1,14 +1,15 @@
-"""Each sample's side of a column, in a few words and in the user's own units."""
+"""Each sample's side of a column, as numbers and in a few words, in the user's own units."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from betjax.comparison.comparison import Pipeline
-from betjax.encoding.categories import Tally
+from betjax.encoding.words import Words
 from betjax.tables.values import spell_seconds
 
-_LABELS_SHOWN = 3
+_LABELS_SHOWN, _LABELS_LISTED = 3, 20
 _LABEL_LENGTH = 21
 _MANY_LABELS = 30
 _DAY = 86400
@@ -18,10 +19,15 @@ class Summaries:
     """Describes the rows that were bet on. Columns are known by position."""
 
     def __init__(self, pipeline: Pipeline, used: tuple[int, int]) -> None:
-        self._kinds, self._tallies, self._used = pipeline.schema.kinds, pipeline.encoder.tallies, used
-        self._index = {position: index for index, position in enumerate(pipeline.encoder.numeric)}
+        encoder = pipeline.encoder
+        self._used, self._tallies, self._embeddings = used, encoder.tallies, encoder.embeddings
+        self._index = {position: index for index, position in enumerate(encoder.numeric)}
+        self.types = [
+            "text" if isinstance(encoder.categories.get(position), Words) else kind
+            for position, kind in enumerate(pipeline.schema.kinds)
+        ]
         with np.errstate(all="ignore"):
-            self._moments = pipeline.encoder.moments.settled()
+            self._moments = encoder.moments.settled()
 
     def is_empty(self, position: int) -> bool:
         """Whether the column has had no value in either sample."""
@@ -29,7 +35,7 @@ class Summaries:
 
     def clarify(self, position: int, kind: str) -> str:
         """The kind of difference as a reader would name it, given the kind of bet that won most."""
-        if position in self._tallies or kind == "missingness":
+        if position in self._tallies or position in self._embeddings or kind == "missingness":
             return kind
         moments, at = self._moments, self._index[position]
         if not moments.finite[:, at].all():
@@ -42,12 +48,28 @@ class Summaries:
 
     def describe(self, position: int, kind: str) -> tuple[str, str]:
         """The summary of x and of y, with the detail that shows this `kind` of difference."""
-        tally = self._tallies.get(position)
-        sides = self._numbers(position, kind) if tally is None else self._labels(tally)
+        if position in self._embeddings:
+            rows = (self._embeddings[position].typical_rows(side)[:_LABELS_SHOWN] for side in (0, 1))
+            sides = [[f"typical rows {', '.join(map(str, own))}"] if own else [] for own in rows]
+        else:
+            sides = self._labels(position) if position in self._tallies else self._numbers(position, kind)
         missing = self._missing(position)
         if any(missing):
             sides = [[*parts, f"{self._share(missing[side], side)} missing"] for side, parts in enumerate(sides)]
         return ", ".join(sides[0]), ", ".join(sides[1])
+
+    def figures(self, position: int, side: int) -> dict[str, Any]:
+        """One sample's summary for a program. Times are in seconds, and dates count from 1970 in UTC."""
+        found: dict[str, Any] = {"rows": self._used[side], "missing": int(self._missing(position)[side])}
+        if position in self._embeddings:
+            return found | {"typical_rows": self._embeddings[position].typical_rows(side)[:_LABELS_LISTED]}
+        if position in self._tallies:
+            labels = self._telling(position)[:_LABELS_LISTED]
+            return found | {"counts": {label: self._tallies[position][label][side] for label in labels}}
+        moments, at = self._moments, (side, self._index[position])
+        statistics = {"mean": moments.mean, "sd": moments.sd, "min": moments.lowest, "max": moments.highest}
+        found |= {name: float(own[at]) if moments.finite[at] else None for name, own in statistics.items()}
+        return found | {"infinite": int(moments.infinite[at])}
 
     def _two_values(self, at: int) -> tuple[float, float] | None:
         """A column's lowest and highest value, if it has no others. Only then is its variance this large."""
@@ -58,27 +80,35 @@ class Summaries:
         return (low, high) if extreme else None
 
     def _missing(self, position: int) -> list[int]:
+        if position in self._embeddings:
+            return self._embeddings[position].moments.missing.min(axis=1).tolist()
         if position in self._tallies:
             return list(self._tallies[position].get(None, (0, 0)))
         return self._moments.missing[:, self._index[position]].tolist()
 
-    def _labels(self, tally: Tally) -> list[list[str]]:
-        x_rows, y_rows = self._used
-        labels = sorted(
-            filter(None, tally), key=lambda label: (-abs(tally[label][0] * y_rows - tally[label][1] * x_rows), label)
-        )
+    def _telling(self, position: int) -> list[str]:
+        """Labels by how far apart their shares are. Words go by z-score, since the commonest differ most by chance."""
+        tally, is_text = self._tallies[position], self.types[position] == "text"
+
+        def gap(label: str) -> float:
+            (in_x, in_y), (x_rows, y_rows) = tally[label], self._used
+            variance = (in_x + in_y) * (x_rows + y_rows + 1 - in_x - in_y) if is_text else 1
+            return abs(in_x * y_rows - in_y * x_rows) / math.sqrt(variance)
+
+        return sorted(filter(None, tally), key=lambda label: (-gap(label), label))
+
+    def _labels(self, position: int) -> list[list[str]]:
+        tally, labels = self._tallies[position], self._telling(position)
         if len(labels) > _MANY_LABELS and max(max(tally[label]) for label in labels) <= 2:
             return [["many labels, none common"]] * 2
+        shown = labels[: _LABELS_SHOWN * (1 + (self.types[position] == "text"))]
         return [
-            [
-                f"{shorten(label, _LABEL_LENGTH)} {self._share(tally[label][side], side)}"
-                for label in labels[:_LABELS_SHOWN]
-            ]
+            [f"{shorten(label, _LABEL_LENGTH)} {self._share(tally[label][side], side)}" for label in shown]
             for side in (0, 1)
         ]
 
     def _numbers(self, position: int, kind: str) -> list[list[str]]:
-        moments, at, unit = self._moments, self._index[position], self._kinds[position]
+        moments, at, unit = self._moments, self._index[position], self.types[position]
         means, sds = moments.mean[:, at].tolist(), moments.sd[:, at].tolist()
         finest = min(filter(None, sds), default=0) or abs(means[0] - means[1])
         sides: list[list[str]] = [[], []]

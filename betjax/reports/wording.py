@@ -175,10 +175,11 @@ def _alike_neighbours(pipeline: Pipeline) -> list[Hashable]:
 
 def _numerals(pipeline: Pipeline, comparison: Comparison) -> list[Hashable]:
     names, found = pipeline.schema.names, []
-    for position, category in pipeline.encoder.categories.items():
-        numerals = sum(map(values.is_numeral, category.labels))
+    for position in pipeline.encoder.categories:
+        labels = [label for label in pipeline.encoder.tallies[position] if label]
+        numerals = sum(map(values.is_numeral, labels))
         inferred = pipeline.schema.holds[position] == "text" and names[position] not in comparison.options.types
-        if inferred and numerals >= max(10, 0.8 * len(category.labels)):
+        if inferred and numerals >= max(10, 0.8 * len(labels)):
             found.append(names[position])
     return found
 

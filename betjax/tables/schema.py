@@ -13,7 +13,8 @@ from betjax.tables.tables import Shape, Table, listing
 
 MAX_COLUMNS = 32_768
 
-_KIND_OF = {"numbers": "number", "text": "category", "dates": "date", values.ZONED: "date", "durations": "duration"}
+_EARLIER = "earlier batches"
+_KINDS = {"numbers": "number", "text": "category", "dates": "date", values.ZONED: "date", "durations": "duration"}
 
 Pair = tuple[Table, Table]
 
@@ -33,9 +34,9 @@ class Schema(NamedTuple):
     """What each one's cells have held, such as "text"; "" until there is a value."""
 
     @classmethod
-    def of(cls, tables: Pair, options: Options, sort: bool) -> "Schema":
+    def of(cls, tables: Sequence[Table], options: Options, sort: bool) -> "Schema":
         """Choose the columns from the first batch. With `sort`, their order in it has no effect."""
-        x, y = tables
+        x, y = tables[0], tables[-1]
         lead = y if y.named and not x.named else x
         given = tuple(lead.names) if lead.named or len(x.names) > 1 or x.names == y.names else (0,) * len(x.names)
         known = {*given, *(y.names if y.named else ())}
@@ -79,7 +80,7 @@ class Schema(NamedTuple):
             raise ValueError(_mismatch(table.side, missing, extra))
         return table.select([positions[name] for name in self.names], self.names)
 
-    def typed(self, tables: Pair, options: Options) -> "Schema":
+    def typed(self, tables: Sequence[Table], options: Options) -> "Schema":
         """The schema with a type for each column that has its first values here. Raises if types conflict."""
         numeric = all(isinstance(t.columns, np.ndarray) and t.columns.dtype.kind in "biuf" for t in tables)
         if numeric and self.holds.count("numbers") == len(self.holds):
@@ -88,32 +89,39 @@ class Schema(NamedTuple):
         kinds, holds = zip(*decided, strict=True)
         return self._replace(kinds=kinds, holds=holds)
 
-    def _type_of(self, position: int, tables: Pair, options: Options) -> tuple[str, str]:
-        name, held = self.names[position], self.holds[position]
-        found = {held: "earlier batches"} if held else {}
+    def _type_of(self, position: int, tables: Sequence[Table], options: Options) -> tuple[str, str]:
+        name, kind, held = self.names[position], self.kinds[position], self.holds[position]
         columns = {table.side: table.columns[position] for table in tables}
+        found = {held: _EARLIER} if held else {}
         for side, column in columns.items():
             for sort, example in values.contents(column).items():
-                if sort not in _KIND_OF:
+                if not _kind_of(sort) or (values.vector_size(sort) and any(self.holds) and not held):
                     raise TypeError(
-                        f"column {name!r} of {side} holds {sort}, such as {example!r:.60}. "
-                        "Split it into columns of real numbers or labels, or ignore it"
+                        f"column {name!r} of {side} holds {sort}, such as {example!r:.60}. Give it numbers, labels, "
+                        "or lists of numbers that have one length from the first batch on; or ignore it"
                     )
                 found.setdefault(sort, side)
-        if name in options.types or (held and self.kinds[position] == "category"):
+        # Text in one sample alone is more likely a slip than a sign that the numbers were codes.
+        codes = held == "numbers" and all("text" in values.contents(column) for column in columns.values())
+        if name in options.types or (held and kind == "category") or codes:
             kind = options.types.get(name, "category")
-            if wrong := [sort for sort in found if kind not in ("category", _KIND_OF[sort]) and sort != "text"]:
-                raise TypeError(f"column {name!r} holds {wrong[0]} in {found[wrong[0]]}, so it cannot be a {kind}")
+            for sort in (sort for sort in found if sort != "text" and kind != _kind_of(sort)):
+                if kind != "category" or values.vector_size(sort):
+                    raise TypeError(f"column {name!r} holds {sort} in {found[sort]}, so it cannot be a {kind}")
             if kind == "category" and len(found) > 1:
                 _check_spellings(name, list(columns.values()))
             return kind, next(iter(found), "")
         if len(found) > 1:
             raise TypeError(_conflict(name, found, columns))
         if held:
-            return self.kinds[position], held
+            return kind, held
         held = next(iter(found), "")
         declared = any(isinstance(column, values.Coded) and column.distinct.declared for column in columns.values())
-        return "category" if declared or self.kinds[position] == "category" else _KIND_OF.get(held, "number"), held
+        return "category" if declared or kind == "category" else _kind_of(held) or "number", held
+
+
+def _kind_of(sort: str) -> str | None:
+    return "embedding" if values.vector_size(sort) else _KINDS.get(sort)
 
 
 def _check_spellings(name: Hashable, columns: list[Any]) -> None:
@@ -163,8 +171,8 @@ def _conflict(name: Hashable, found: dict[str, str], columns: dict[str, Any]) ->
             example = next((text for text in _texts(columns[side]) if not values.is_numeral(text)), example)
         return f"{sort} in {side} (such as {listing([example])})"
 
-    start = "start a new monitor and " * ("earlier batches" in found.values())
+    advice = "make it text in both samples" if found.get("numbers") == _EARLIER else "state its type at the start"
     return (
         f"column {name!r} holds {' and '.join(describe(*entry) for entry in found.items())}. Make them agree "
-        f"(a stray value that means missing should be None, or in --missing), or {start}state its type, or ignore it"
+        f"(a stray value that means missing should be None, or in --missing), or {advice}, or ignore it"
     )

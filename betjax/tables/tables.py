@@ -111,7 +111,7 @@ def tidy(text: str) -> str:
 def listing(items: Iterable[object], most: int = 8) -> str:
     """The first few names or values, cut short, for a message."""
     items = list(items)
-    shown = ", ".join(repr(str(item)[:60]) if isinstance(item, str) else str(item) for item in items[:most])
+    shown = ", ".join(repr(str(item)[:60]) if isinstance(item, str) else str(item)[:60] for item in items[:most])
     return shown + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 

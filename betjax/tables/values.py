@@ -1,18 +1,20 @@
 """What the cells of a column hold, and the same cells as numbers or as labels."""
 
+import contextlib
 import datetime
 import decimal
 import enum
 import functools
 import numbers
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-ZONED = "dates with a time zone"
+ZONED, VECTORS = "dates with a time zone", "lists of"
 
 _PLAIN = dict.fromkeys("biuf", "numbers") | {"M": "dates", "m": "durations"}
 _BY_CLASS: tuple[tuple[Any, str], ...] = (
@@ -40,7 +42,21 @@ class Distinct:
     def contents(self) -> dict[str, Any]:
         """See `contents`."""
         found = contents(self.cells) if self.cells.dtype.kind in _PLAIN else _examples(self.cells.tolist())
+        if found.keys() == {"collections"} and self.vectors.size:
+            return {f"{VECTORS} {self.vectors.shape[1]} numbers": found["collections"]}
         return {ZONED if self.zoned else sort: example for sort, example in found.items()}
+
+    @functools.cached_property
+    def vectors(self) -> np.ndarray:
+        """A row for each cell, if they are all lists of numbers of one length. Otherwise empty."""
+        present = [not is_missing(cell) for cell in self.cells]
+        with contextlib.suppress(ValueError, TypeError):
+            stacked = np.array(self.cells[present].tolist())
+            if stacked.ndim == 2 and stacked.dtype.kind in "biufO":
+                vectors = np.full((len(present) + 1, stacked.shape[1]), np.nan)
+                vectors[:-1][present] = stacked
+                return vectors
+        return np.zeros((0, 0))
 
     @functools.cached_property
     def labels(self) -> np.ndarray:
@@ -55,6 +71,11 @@ class Distinct:
 
     def numbers(self, kind: str) -> np.ndarray:
         """`(2, cells + 1)`: the two parts that `as_numbers` gives."""
+        if kind == "embedding" and kind not in self._numbers and self.vectors.size:
+            # One fixed mix of the coordinates, by which rows can be told apart and their order checked.
+            self._numbers[kind] = np.pad(
+                [self.vectors @ np.cos(np.arange(self.vectors.shape[1]) ** 2)], ((0, 1), (0, 0))
+            )
         if kind not in self._numbers:
             parts = np.array([[np.nan], [0]]).repeat(len(self.cells) + 1, axis=1)
             plain = self.cells.dtype.kind in _PLAIN
@@ -184,6 +205,26 @@ def as_labels(cells: Any) -> list[str | None]:
     """The label of each cell."""
     column = coded(cells)
     return column.distinct.labels[column.codes].tolist()
+
+
+def count_labels(cells: Any) -> Counter[str | None]:
+    """How often each label occurs."""
+    column, counts = coded(cells), Counter[str | None]()
+    tally = np.bincount(column.codes % len(column.distinct.labels))
+    for name, count in zip(column.distinct.labels[np.flatnonzero(tally)], tally[tally > 0].tolist(), strict=True):
+        counts[name] = counts.get(name, 0) + count
+    return counts
+
+
+def as_vectors(cells: Any, size: int) -> np.ndarray:
+    """A row for each cell of a column of embeddings; NaN where it is missing."""
+    column = coded(cells)
+    return column.distinct.vectors[column.codes] if column.distinct.contents else np.full((len(column), size), np.nan)
+
+
+def vector_size(sort: str) -> int:
+    """The length of the lists that `contents` speaks of; 0 for anything else."""
+    return int(sort.split()[2]) if sort.startswith(VECTORS) else 0
 
 
 def label(cell: Any) -> str | None:

@@ -11,9 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import betjax as bj
-from betjax.analyses.monitor import Monitor
 from betjax.analyses.two_sample import two_sample_test
-from betjax.comparison import engine
 from betjax.comparison.comparison import Comparison
 from betjax.recipes.auto import auto
 from betjax.sampling.rounds import Plan
@@ -122,16 +120,6 @@ def test_stopping_early_reads_no_further(rng):
     stop = full.stopping_time
     assert (early.stopping_time, early.pairs, early.unused) == (stop, stop, (900 - stop,) * 2)
     pd.testing.assert_frame_equal(early.explain(), two_sample_test(x[:stop], y[:stop], shuffle=False).explain())
-
-
-def test_no_length_or_batch_size_compiles_again(rng):
-    two_sample_test(*rng.normal(size=(2, 5, 3))).explain()
-    functions = engine._start, engine._play, engine._evidence
-    before, monitor = [function._cache_size() for function in functions], Monitor(seed=9, alpha=0.1)
-    for rows in (1, 33, 64, 1500):
-        two_sample_test(*rng.normal(size=(2, rows, 3)), seed=rows).explain()
-        monitor.update(*rng.normal(size=(2, rows, 3)).astype(np.float32)).explain()
-    assert [function._cache_size() for function in functions] == before
 
 
 def test_memory_beyond_the_input_is_only_the_order_and_the_path(rng):

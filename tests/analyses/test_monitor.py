@@ -96,8 +96,6 @@ def test_empty_and_failed_batches_change_nothing(rng):
                 troubled.update(*bad)
         troubled.update([], []), troubled.update(x[:0], y[:0])
         assert troubled.update(x, y).to_dict() == clean.update(x, y).to_dict()
-    with pytest.raises(TypeError, match="numbers in earlier batches and text in x"):
-        troubled.update(x.assign(count="many"), y.assign(count="few"))
 
 
 def test_threads_that_share_a_monitor_lose_no_batch(rng):

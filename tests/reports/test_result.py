@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -120,6 +121,26 @@ def test_names_and_labels_stay_text(rng):
     figure.savefig(io.BytesIO())  # would fail if the name were typeset
     assert figure.axes[1].get_yticklabels()[0].get_text().startswith(r"<b>$\oops_$")
     pyplot.close(figure)
+
+
+def test_names_in_any_script_are_drawn_without_warnings(rng):
+    x, y = (pd.DataFrame(rng.normal(shift, size=(99, 3)), columns=["温度", "तापमान", "θερμό"]) for shift in (0, 2))
+    with warnings.catch_warnings(action="error"):
+        figure = two_sample_test(x, y).plot()
+        figure.savefig(io.BytesIO())
+    names = {label.get_text() for label in figure.axes[1].get_yticklabels()}
+    assert "θερμό" in names
+    assert names & {"温度", r"\u6e29\u5ea6"}
+    pyplot.close(figure)
+
+
+def test_summaries_come_as_numbers_too(compare):
+    x = pd.DataFrame({"a": [1, 3, np.inf, None], "b": ["u", "u", "v", None], "c": pd.to_datetime([9] * 4, unit="s")})
+    found = {column["name"]: column["summary"] for column in compare(x, x.assign(a=np.nan)).to_dict()["columns"]}
+    assert found["a"]["x"] == {"rows": 4, "missing": 1, "infinite": 1, "mean": 2, "sd": 1, "min": 1, "max": 3}
+    assert (found["a"]["y"]["missing"], found["a"]["y"]["mean"]) == (4, None)
+    assert found["b"]["y"] == {"rows": 4, "missing": 1, "counts": {"u": 2, "v": 1}}
+    assert found["c"]["x"]["mean"] == 9
 
 
 def test_the_plot_shows_the_wealth_the_threshold_and_the_stop(rng):

@@ -1,5 +1,7 @@
 """Labels and identifiers, through both interfaces."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from betjax.analyses.monitor import Monitor
-from betjax.encoding.categories import Category, tallied
+from betjax.encoding.categories import Category, Labels
+from betjax.encoding.tally import tallied
+from betjax.encoding.words import Words
 from betjax.sampling.rounds import Deal
 
 N = 300
@@ -106,18 +110,22 @@ LABELS = st.sampled_from([None, *"abcdefgh"])
 
 
 @given(
-    st.lists(st.tuples(st.lists(LABELS, min_size=3, max_size=3), st.permutations(range(3))), min_size=1), st.booleans()
+    st.lists(st.tuples(st.lists(LABELS, min_size=3, max_size=3), st.permutations(range(3))), min_size=1),
+    st.sampled_from([None, Category(3), Category(4, ring=2), Category(4, compact=True, ring=2), Words()]),
 )
-def test_reordering_a_round_reorders_its_encoding_and_nothing_else(rounds, surveyed):
-    labels, count = [label for round, _ in rounds for label in round], len(rounds)
+def test_neither_the_order_within_a_round_nor_the_cuts_change_an_encoding(rounds, start):
+    cells, count = np.array([label for round, _ in rounds for label in round], object), len(rounds)
 
-    def encode(orders):
-        category = Category.surveyed([labels]) if surveyed else Category(3)
-        out = np.zeros((3, count, category.width))
-        return category.encode(labels, Deal((), 3 * np.arange(count) + orders, np.ones((3, count))), out), out
+    def encode(orders, step):
+        category = start or Category.fitted(Counter(cells))
+        out, places = np.zeros((3, count, category.width)), 3 * np.arange(count) + orders
+        for piece in (slice(at, at + step) for at in range(0, count, step)):
+            deal = Deal((), places[:, piece], np.ones((3, count))[:, piece])
+            category = category.encode(Labels.of([cells]), deal, out[:, piece])
+        return category, out
 
     orders = np.array([order for _, order in rounds]).T
-    (category, plain), (other, reordered) = encode(np.arange(3)[:, None]), encode(orders)
+    (category, plain), (other, reordered) = encode(np.arange(3)[:, None], count), encode(orders, 1)
     assert other == category
     np.testing.assert_array_equal(reordered, plain[orders, np.arange(count)])
 
@@ -125,6 +133,30 @@ def test_reordering_a_round_reorders_its_encoding_and_nothing_else(rounds, surve
 def test_a_tally_stays_small_and_keeps_the_common_labels(rng):
     tally = {}
     for _ in range(20):
-        tally = tallied(tally, [*identifiers(rng), "usual", "usual", None], identifiers(rng))
-    assert len(tally) <= 512
+        tally = tallied(tally, Counter([*identifiers(rng), "usual", "usual", None]), Counter(identifiers(rng)))
+    assert len(tally) <= 1024
     assert (tally["usual"], tally[None]) == ((40, 0), (20, 0))
+
+
+def test_a_rare_label_is_found_after_thirty_others(rng):
+    def batch(share):
+        return np.where(rng.random(500) < share, "new", rng.integers(0, 30, 500).astype(str))
+
+    monitor = Monitor()
+    for share in (0, *[0.01] * 8):
+        result = monitor.update(batch(0), batch(share))
+    assert result.rejected
+    assert result.to_dict()["columns"][0]["differs"]
+
+
+def test_a_column_that_began_as_numbers_can_take_text(rng):
+    monitor, codes = Monitor(), table(lambda rng: rng.integers(1, 5, N))
+    monitor.update(codes(rng), codes(rng))
+    with pytest.raises(TypeError, match="make it text in both samples"):
+        monitor.update(codes(rng), table(lambda rng: rng.choice(["1", "?"], N))(rng))
+    lettered = table(lambda rng: rng.choice(["1", "2", "A"], N))
+    monitor.update(lettered(rng), lettered(rng))
+    assert not monitor.update(codes(rng), codes(rng).astype({"kind": str})).rejected
+    result = monitor.update(lettered(rng), table(lambda rng: rng.choice(["1", "2", "B"], N))(rng))
+    assert result.explain().loc["kind", ["differs", "type"]].tolist() == [True, "category"]
+    assert "B 0%" in result.explain().loc["kind", "x"]
