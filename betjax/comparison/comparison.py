@@ -155,7 +155,7 @@ class Comparison(NamedTuple):
         # In float64, unless the observations can be moved to where float32 will do.
         precise = self.domain.invariance == Invariance.NONE or jax.enable_x64.value
         program = Program(self.test, shape, encoder.width, precise)
-        if self.domain.anonymous_columns:
+        if self.domain.anonymous_columns and self.domain.takes_missing:
             program = Program.shared(self.test, encoder.width, precise)
         try:
             engine = Engine.start(program, self.options.seed)

@@ -45,7 +45,7 @@ class Program:
 
     @classmethod
     def shared(cls, test: BettingTest, width: int, precise: bool) -> "Program":
-        """For a test with anonymous columns: one that is padded with constant columns, to serve many widths."""
+        """For a test that takes missing values and anonymous columns: one padded to serve many widths."""
         step = 1 << max((width - 1).bit_length() - 3, 0)  # at most a quarter wider
         width = next((wider for wider in _NARROW_WIDTHS if wider >= width), -(-width // step) * step)
         return cls(test, (width,), width, precise)

@@ -39,8 +39,8 @@ class Block(NamedTuple):
         return Block(rows, sides)
 
     def widened(self, width: int) -> "Block":
-        """With constant channels after its own."""
-        rows = np.zeros((*self.rows.shape[:2], width), self.rows.dtype)
+        """With channels of missing values after its own."""
+        rows = np.full((*self.rows.shape[:2], width), np.nan, self.rows.dtype)
         rows[..., : self.rows.shape[2]] = self.rows
         return Block(rows, self.sides)
 

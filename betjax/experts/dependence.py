@@ -53,7 +53,8 @@ class ColumnPairs(Expert):
         return Tally.empty(_count(count_columns(example), self.budget), float_dtype(example))
 
     def compare_ranked(self, state: Tally, block: Ranked) -> tuple[Tally, Array]:
-        normal, squares = block.normal, 0.6 * (block.normal**2 - 1)
+        empty = block.missing & (block.unit == 0)  # Such a column, as in padding, must draw no share.
+        normal, squares = block.normal, jnp.where(empty, 0, 0.6 * (block.normal**2 - 1))
         products = _products(block, normal, normal, self.budget)
         bends = [_products(block, a, b, self.bend_budget) for a, b in ((squares, normal), (normal, squares))]
         state, log_odds = state.predict(products, block.rounds, self.effect)

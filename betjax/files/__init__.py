@@ -27,6 +27,6 @@ def read_table(path: str | os.PathLike[str], **options: Any) -> "pd.DataFrame":
     options |= {
         name: [options[name]] for name in ("missing", "columns", "ignore") if isinstance(options.get(name), str)
     }
-    [frame], notes = read_frames([os.fspath(path)], Settings(**options))
+    [frame], _, notes = read_frames([os.fspath(path)], Settings(**options))
     frame.attrs["notes"] = notes
     return frame

@@ -3,6 +3,7 @@
 import functools
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -18,7 +19,10 @@ from betjax.tables.spellings import plain_label
 from betjax.tables.tables import Table, as_table, from_arrow, listing
 
 _RARE_LABEL, _RARE_GROUP = 1 / 50, 1 / 4  # of a label's usual spelling, below which another is a slip
+_MOST_ASIDE = 64
 _GAPS = ("?", "-", "--", ".", "none", "na", "n/a", "nan", "null", "#div/0!", "#value!", "#ref!", "#num!", "#n/a")
+
+Frames = list[pd.DataFrame]
 
 
 class Samples(NamedTuple):
@@ -28,6 +32,8 @@ class Samples(NamedTuple):
     y: pd.DataFrame
     names: tuple[str, str]
     notes: list[str]
+    aside: tuple[pd.DataFrame, pd.DataFrame]
+    """The same rows of the columns that are not compared, which may show how they were sampled."""
 
     def column(self, name: str) -> str:
         """The column that `name` means, in any letter case."""
@@ -36,23 +42,24 @@ class Samples(NamedTuple):
 
 def read_pair(first: str, second: str, settings: Settings) -> Samples:
     """Read two files, and match their columns by name."""
-    (x, y), notes = read_frames([first, second], settings)
-    return Samples(x, y, (first, second), notes)
+    (x, y), asides, notes = read_frames([first, second], settings)
+    return Samples(x, y, (first, second), notes, (asides[0], asides[1]))
 
 
 def read_groups(path: str, by: str, groups: Sequence[str] | None, settings: Settings) -> Samples:
     """Read one file, and split it by the column `by`, which is dropped. `groups` picks two of its values."""
-    [frame], notes = read_frames([path], settings, by)
+    [frame], [aside], notes = read_frames([path], settings, by)
     labels = frame.pop(by := find_name(by, list(frame.columns)))
     with blaming(path):
         first, second = _choose_groups(labels, groups)
     if others := int((~labels.isin([first, second])).sum()):
         notes.append(f"{path}: left out {tidying.count_rows(others)} where {by} is neither {first} nor {second}")
-    return Samples(frame[labels == first], frame[labels == second], (f"{by} = {first}", f"{by} = {second}"), notes)
+    x, y = labels == first, labels == second
+    return Samples(frame[x], frame[y], (f"{by} = {first}", f"{by} = {second}"), notes, (aside[x], aside[y]))
 
 
-def read_frames(paths: Sequence[str], settings: Settings, by: str = "") -> tuple[list[pd.DataFrame], list[str]]:
-    """One file or two as frames with the same columns and types, and notes. The column `by` is kept, as labels."""
+def read_frames(paths: Sequence[str], settings: Settings, by: str = "") -> tuple[Frames, Frames, list[str]]:
+    """The compared columns of one file or two, with `by` as labels; the other columns that they share; and notes."""
     files = [read_file(path, settings) for path in paths]
     for file in files:
         tidying.name_columns(file)
@@ -73,7 +80,11 @@ def read_frames(paths: Sequence[str], settings: Settings, by: str = "") -> tuple
             )
     shared = set(files[0].notes) & set(files[1].notes) if files[1:] else ()
     notes = (f"{'each file' if note in shared else file.path}: {note}" for file in files for note in file.notes)
-    return frames, list(dict.fromkeys(notes))
+    others = set(files[0].table.column_names) & set(files[-1].table.column_names) - set(names)
+    asides = [
+        _aside(file, sorted(others), settings).reindex(frame.index) for file, frame in zip(files, frames, strict=True)
+    ]
+    return frames, asides, list(dict.fromkeys(notes))
 
 
 def _matched(files: list[File], settings: Settings, by: str) -> tuple[Schema, Options, list[Table]]:
@@ -95,7 +106,7 @@ def _matched(files: list[File], settings: Settings, by: str) -> tuple[Schema, Op
 
 
 def _frame(file: File, table: Table, kinds: dict[Any, str], settings: Settings) -> pd.DataFrame:
-    style, columns, gaps = Style(settings.decimal, file.decimal, settings.dates, _GAPS, settings.missing), {}, set()
+    style, columns, gaps = _style(file, settings), {}, set()
     for name, column in zip(map(str, table.names), table.columns, strict=True):
         with blaming(file.path):
             try:
@@ -110,6 +121,19 @@ def _frame(file: File, table: Table, kinds: dict[Any, str], settings: Settings) 
     if gaps:
         file.notes.append(f"read {listing(sorted(gaps))} as missing (see --missing)")
     return tidying.drop_sums(from_arrow(columns), file.notes)
+
+
+def _aside(file: File, names: list[str], settings: Settings) -> pd.DataFrame:
+    """Columns typed where that works, and as they are where it does not."""
+    columns = {name: file.table.column(file.table.column_names.index(name)) for name in names[:_MOST_ASIDE]}
+    for name, column in columns.items():
+        with suppress(ValueError, pa.ArrowException):
+            columns[name] = parse(column, None, _style(file, settings)).values
+    return from_arrow(columns)
+
+
+def _style(file: File, settings: Settings) -> Style:
+    return Style(settings.decimal, file.decimal, settings.dates, _GAPS, settings.missing)
 
 
 def _stray_message(name: str, text: str, row: int, kind: str) -> str:

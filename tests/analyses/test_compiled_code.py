@@ -34,7 +34,7 @@ def test_hundreds_of_widths_need_few_programs():
 def test_padding_leaves_the_wealth_alone(rng):
     block = Block.of_pairs(rng.normal([[[0]], [[0.3]]], size=(2, 300, 8)).astype(np.float32))
     snug, padded = (engine.Engine.start(engine.Program.shared(bj.auto(), width, False), 0) for width in (8, 16))
-    np.testing.assert_allclose(padded.feed(block)[1], snug.feed(block)[1], atol=0.01)
+    np.testing.assert_allclose(padded.feed(block)[1], snug.feed(block)[1], atol=1e-3)
 
 
 def test_code_that_is_no_longer_kept_is_freed(monkeypatch):

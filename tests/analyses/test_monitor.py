@@ -175,15 +175,14 @@ def test_memory_stops_growing(rng, tmp_path):
     assert np.log(result.evalue) == pytest.approx(result.log_wealth[-1])
 
 
-def test_a_column_of_labels_takes_a_batch_of_numbers_but_not_the_reverse():
+def test_a_column_of_labels_takes_a_batch_of_numbers_and_the_reverse():
     labels, numbers = {"c": ["A", "1"] * 10}, {"c": [1, 2] * 10}
     monitor = Monitor()
     monitor.update(labels, labels)
     assert monitor.update(numbers, numbers).pairs == 40
     monitor = Monitor()
     monitor.update(numbers, numbers)
-    with pytest.raises(TypeError, match="start a new monitor"):
-        monitor.update(labels, labels)
+    assert monitor.update(labels, labels).pairs == 40
 
 
 def test_a_column_that_starts_empty_is_no_time_series(rng):

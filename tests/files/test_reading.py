@@ -390,3 +390,9 @@ def test_a_rare_spelling_is_no_extra_group(save, slip):
         save("arm,v\n" + "control,1\ntreatment,2\n" * 30 + f"{slip},3\n" * 3), "arm", None, Settings()
     )
     assert (len(samples.x), len(samples.y)) == (30, 33)
+
+
+def test_columns_that_are_not_compared_are_kept_aside(save):
+    path = save("arm,v,at,id\n" + "a,1,2024-01-31,7\nb,2,2024-02-01,8\n" * 10 + "b,3,2024-02-02,lost\n")
+    x, y = read_groups(path, "arm", None, Settings(columns=["v"])).aside
+    assert (list(x), x["at"].dtype.kind, len(x), y["id"].iloc[-1]) == (["at", "id"], "M", 10, "lost")
