@@ -35,6 +35,8 @@ def read_delimited(text: bytes, settings: Settings) -> File:
     reader = csv.reader(head, delimiter=sep)
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
     start, names, notes = find_layout(rows, settings, sep, quoted=head[0].startswith('"'))
+    if start == len(rows):
+        raise ValueError("has no rows of data")
     check_size(text.count(b"\n") - start, len(names))
     table = _fields(text, len("".join(head[: (0, *ends)[start]]).encode()), sep, names)
     marks = needed_marks(islice((cell.strip() for row in rows[start:] for cell in row), 20_000))
@@ -52,7 +54,7 @@ def _fields(text: bytes, offset: int, sep: str, names: list[str]) -> pa.Table:
     bad_rows = {"ignore_empty_lines": len(names) > 1, "invalid_row_handler": judge}
     try:
         table = read_csv(
-            pa.py_buffer(text)[offset:] or pa.py_buffer(b"\n"),
+            pa.py_buffer(text)[offset:],
             ReadOptions(column_names=names, block_size=limits.MAX_LINE, use_threads=False),
             ParseOptions(delimiter=sep, newlines_in_values=True, **bad_rows),
             ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),

@@ -94,6 +94,8 @@ def _read_json(text: str, settings: Settings) -> File:
         records = [dict(_flattened(record)) for record in json.loads(listed)]
     except (json.JSONDecodeError, AttributeError) as error:
         raise ValueError(f"needs one JSON object on each line (see line {getattr(error, 'lineno', 1):,})") from error
+    if len(records) == 1 and re.search(r'":\s*[\[{]', text):
+        raise ValueError('is one nested JSON object: save an object for each row, as with to_json(orient="records")')
     names = dict.fromkeys(name for record in records for name in record)
     check_size(len(records), len(names))
     return File(pa.table({name: [_spelled(row.get(name), settings) for row in records] for name in names}), [], ".")

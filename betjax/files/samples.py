@@ -13,7 +13,7 @@ from betjax.files import tidying
 from betjax.files.formats import blaming, read_file
 from betjax.files.settings import File, Settings, find_name, respellings
 from betjax.tables.options import Options, check_options
-from betjax.tables.parsing import StrayError, Style, parse
+from betjax.tables.parsing import Parsed, StrayError, Style, parse
 from betjax.tables.schema import Schema
 from betjax.tables.spellings import plain_label
 from betjax.tables.tables import Table, as_table, from_arrow, listing
@@ -64,84 +64,74 @@ def read_frames(paths: Sequence[str], settings: Settings, by: str = "") -> tuple
     for file in files:
         tidying.name_columns(file)
     tidying.drop_filler(files, settings.paired)
-    schema, options, tables = _matched(files, settings, by)
+    schema, options = _matched(files, settings, by)
     names = list(map(str, schema.names))
     kinds: dict[Any, str] = {find_name(by, names): "category"} if by else {}
-    frames = [_frame(file, table, kinds | options.types, settings) for file, table in zip(files, tables, strict=True)]
-    typed = [as_table(frame, path).typed() for frame, path in zip(frames, paths, strict=True)]
-    for name, kind in zip(names, schema.typed(typed, options).kinds, strict=True):
+    frames = [_frame(file, names, kinds | options.types, settings) for file in files]
+    schema = schema.typed([as_table(frame, path).typed() for frame, path in zip(frames, paths, strict=True)], options)
+    for name, kind in zip(names, schema.kinds, strict=True):
         if kind == "category" and name not in options.types:
             tidying.match_labels(frames, files, name, _RARE_GROUP if name in kinds else _RARE_LABEL)
-    for name in files[0].units.keys() & files[-1].units.keys():
-        if files[0].units[name] != files[-1].units[name]:
-            sides = (f"numbers in {file.units[name] or 'no unit'} in {file.path}" for file in files)
-            raise ValueError(
-                f"column {name!r} holds {' but '.join(sides)}: write it the same way in both, or ignore it"
-            )
+        if len({file.units[name] for file in files if name in file.units}) > 1:
+            sides = " but ".join(f"numbers in {file.units[name] or 'no unit'} in {file.path}" for file in files)
+            raise ValueError(f"column {name!r} holds {sides}: write it the same way in both, or ignore it")
+    others = sorted(set(files[0].table.column_names) & set(files[-1].table.column_names) - set(names))[:_MOST_ASIDE]
+    asides = [_aside(file, others, settings).reindex(frame.index) for file, frame in zip(files, frames, strict=True)]
     shared = set(files[0].notes) & set(files[1].notes) if files[1:] else ()
     notes = (f"{'each file' if note in shared else file.path}: {note}" for file in files for note in file.notes)
-    others = set(files[0].table.column_names) & set(files[-1].table.column_names) - set(names)
-    asides = [
-        _aside(file, sorted(others), settings).reindex(frame.index) for file, frame in zip(files, frames, strict=True)
-    ]
     return frames, asides, list(dict.fromkeys(notes))
 
 
-def _matched(files: list[File], settings: Settings, by: str) -> tuple[Schema, Options, list[Table]]:
-    """The chosen columns of each file, with names taken in any letter case. Nothing in the others can be an error."""
-    first, last = files[0].table.column_names, files[-1].table.column_names
-    respelled = respellings(last, first)
-    headers = first, [respelled.get(name, name) for name in last]
-    find = functools.partial(find_name, known=list(dict.fromkeys(headers[0] + headers[1])))
+def _matched(files: list[File], settings: Settings, by: str) -> tuple[Schema, Options]:
+    """The chosen columns, with names taken in any letter case. Nothing in the others can be an error."""
+    respelled = respellings(files[-1].table.column_names, files[0].table.column_names)
+    files[-1].table = files[-1].table.rename_columns(respelled)
+    tables = [Table(file.path, len(file.table), file.table.column_names, file.table.columns) for file in files]
+    find = functools.partial(
+        find_name, known=list(dict.fromkeys(str(name) for table in tables for name in table.names))
+    )
     kept = [find(by)] if by else []
     columns = [*map(find, settings.columns), *kept] if settings.columns else None
     types = {find(name): kind for name, kind in settings.types.items()}
     options = check_options(0.05, 0, True, False, columns, set(map(find, settings.ignore)) - set(kept), types)
-    tables = [
-        Table(file.path, len(file.table), names, file.table.columns)
-        for file, names in zip(files, headers, strict=False)
-    ]
     schema = Schema.of(tables, options, sort=False)
-    return schema, options, [schema.match(table, options) for table in tables]
+    for table in tables:
+        schema.match(table, options)
+    return schema, options
 
 
-def _frame(file: File, table: Table, kinds: dict[Any, str], settings: Settings) -> pd.DataFrame:
-    style, columns, gaps = _style(file, settings), {}, set()
-    for name, column in zip(map(str, table.names), table.columns, strict=True):
-        with blaming(file.path):
-            try:
-                found = parse(column, kinds.get(name), style)
-            except StrayError as stray:
-                raise ValueError(_stray_message(name, *stray.args)) from None
-        zoned = getattr(found.values.type, "tz", None)  # A file's dates are all in UTC, with or without a zone.
-        columns[name] = found.values.cast(pa.timestamp(found.values.type.unit)) if zoned else found.values
-        gaps |= set(found.gaps) - {""}
-        if found.unit is not None:
-            file.units[name] = found.unit
-    if gaps:
-        file.notes.append(f"read {listing(sorted(gaps))} as missing (see --missing)")
-    return tidying.drop_sums(from_arrow(columns), file.notes)
+def _frame(file: File, names: list[str], kinds: dict[Any, str], settings: Settings) -> pd.DataFrame:
+    with blaming(file.path):
+        parsed = {name: _parsed(file, name, kinds.get(name), settings) for name in names}
+    file.units = {name: found.unit for name, found in parsed.items() if found.unit is not None}
+    if gaps := sorted({gap for found in parsed.values() for gap in found.gaps} - {""}):
+        file.notes.append(f"read {listing(gaps)} as missing (see --missing)")
+    return tidying.drop_sums(from_arrow({name: found.values for name, found in parsed.items()}), file.notes)
 
 
 def _aside(file: File, names: list[str], settings: Settings) -> pd.DataFrame:
     """Columns typed where that works, and as they are where it does not."""
-    columns = {name: file.table.column(file.table.column_names.index(name)) for name in names[:_MOST_ASIDE]}
-    for name, column in columns.items():
+    columns = {name: file.table[name] for name in names if file.table.column_names.count(name) == 1}
+    for name in columns:
         with suppress(ValueError, pa.ArrowException):
-            columns[name] = parse(column, None, _style(file, settings)).values
+            columns[name] = _parsed(file, name, None, settings).values
     return from_arrow(columns)
 
 
-def _style(file: File, settings: Settings) -> Style:
-    return Style(settings.decimal, file.decimal, settings.dates, _GAPS, settings.missing)
-
-
-def _stray_message(name: str, text: str, row: int, kind: str) -> str:
-    return (
-        f"column {name!r} holds {kind}s, but data row {row + 1:,} has {listing([text])}: mend or remove it, or pass "
-        f"--missing {shlex.quote(text[:60])} if it means no value, --type {shlex.quote(name)}=category or "
-        f"--ignore {shlex.quote(name)}{' (or --skip N, if the column names are further down)' * int(row < 3)}"
-    )
+def _parsed(file: File, name: str, kind: str | None, settings: Settings) -> Parsed:
+    style = Style(settings.decimal, file.decimal, settings.dates, _GAPS, settings.missing)
+    try:
+        found = parse(file.table[name], kind, style)
+    except StrayError as stray:
+        (text, row, kind), column = stray.args, shlex.quote(name)
+        raise ValueError(
+            f"column {name!r} holds {kind}s, but data row {row + 1:,} has {listing([text])}: mend or remove it, or "
+            f"pass --missing {shlex.quote(text[:60])} if it means no value, --type {column}=category or "
+            f"--ignore {column}{' (or --skip N, if the column names are further down)' * int(row < 3)}"
+        ) from None
+    if pa.types.is_timestamp(found.values.type):  # A file's dates are all in UTC, whether or not they name a zone.
+        return found._replace(values=found.values.cast(pa.timestamp(found.values.type.unit)))
+    return found
 
 
 def _choose_groups(labels: pd.Series, groups: Sequence[str] | None) -> list[str]:

@@ -73,22 +73,18 @@ def _empty_rows(table: pa.Table) -> np.ndarray:
 
 def drop_sums(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Drop the last row if most of its numbers are the sums of those above."""
-    columns = (
-        column.to_numpy(float, na_value=np.nan)
-        for _, column in frame.iloc[:, :32].items()
-        if column.dtype.kind in "iuf"
-    )
+    numbers = (column for _, column in frame.iloc[:, :32].items() if column.dtype.kind in "iuf")
     with np.errstate(invalid="ignore", over="ignore"):
-        sums = [
-            abs(cells[-1]) > 3 * np.fmax.reduce(abs(cells[:-1]), initial=0) > 0
-            and np.isclose(np.nansum(cells[:-1]), cells[-1], 1e-6, 0)
-            for cells in columns
-            if not np.isnan(cells[-1])
-        ]
+        columns = (column.to_numpy(float, na_value=np.nan) for column in numbers)
+        sums = [_is_sum(cells[-1], cells[:-1]) for cells in columns if not np.isnan(cells[-1])]
     if sum(sums) <= len(sums) / 2:
         return frame
     notes.append(_NO_TOTALS)
     return frame.iloc[:-1]
+
+
+def _is_sum(last: float, above: np.ndarray) -> bool:
+    return bool(np.isclose(np.nansum(above), last, 1e-6, 0) and abs(last) > 3 * np.fmax.reduce(abs(above), initial=0))
 
 
 def match_labels(frames: list[pd.DataFrame], files: list[File], name: str, rare: float) -> None:

@@ -71,23 +71,23 @@ class Distinct:
 
     def numbers(self, kind: str) -> np.ndarray:
         """`(2, cells + 1)`: the two parts that `as_numbers` gives."""
-        if kind == "embedding" and kind not in self._numbers and self.vectors.size:
-            # One fixed mix of the coordinates, by which rows can be told apart and their order checked.
-            self._numbers[kind] = np.pad(
-                [self.vectors @ np.cos(np.arange(self.vectors.shape[1]) ** 2)], ((0, 1), (0, 0))
-            )
         if kind not in self._numbers:
             parts = np.array([[np.nan], [0]]).repeat(len(self.cells) + 1, axis=1)
             plain = self.cells.dtype.kind in _PLAIN
             at = np.arange(len(self.cells)) if plain else np.flatnonzero([not is_missing(cell) for cell in self.cells])
-            if "text" in self.contents:
-                from betjax.tables.parsing import parse_labels
-
-                parts[0, at], parts[1, at] = as_numbers(parse_labels(self.labels[at], kind), kind)
-            elif len(at):
-                parts[0, at], parts[1, at] = as_numbers(self.cells) if plain else _from_objects(self.cells[at], kind)
+            if len(at):
+                parts[0, at], parts[1, at] = as_numbers(self.cells) if plain else self._converted(at, kind)
             self._numbers[kind] = parts
         return self._numbers[kind]
+
+    def _converted(self, at: np.ndarray, kind: str) -> tuple[np.ndarray, np.ndarray | float]:
+        if kind == "embedding":  # One fixed mix of the coordinates, by which rows can be told apart.
+            return self.vectors[at] @ np.cos(np.arange(self.vectors.shape[1]) ** 2), 0.0
+        if "text" not in self.contents:
+            return _from_objects(self.cells[at], kind)
+        from betjax.tables.parsing import parse_labels
+
+        return as_numbers(parse_labels(self.labels[at], kind), kind)
 
 
 @dataclass(frozen=True, eq=False)

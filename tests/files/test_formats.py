@@ -101,6 +101,12 @@ def test_json_as_programs_write_it(tmp_path, text):
     np.testing.assert_array_equal(read_table("t.json")["a"], [1.5, np.nan, 2])
 
 
+def test_json_by_columns_is_not_taken_for_one_row():
+    TABLE.to_json("t.json", date_format="iso")
+    with pytest.raises(ValueError, match="one nested JSON object"):
+        read_table("t.json")
+
+
 def test_a_sheets_numbers_are_not_taken_for_thousands():
     pd.DataFrame({"real": [1.125, 2.375], "text": ["1,5", "2.000,25"]}).to_excel("t.xlsx")
     assert read_table("t.xlsx").to_dict("list") == {"real": [1.125, 2.375], "text": [1.5, 2000.25]}

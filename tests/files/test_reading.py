@@ -150,6 +150,7 @@ REFUSED = {
     "between its commas.*--sep ';'": "1,5;2,5\n3,25;4,5;\n7,1;2,2;\n",
     "--encoding": CLEAN.encode("cp1252"),
     "--encoding utf-16": CLEAN.encode("utf-16"),
+    "no rows of data": "name",
     "never closed": CLEAN.replace("3,true", '3,"true'),
     "is HTML": "\n<!DOCTYPE html>\n<html><body>a,b</body></html>\n",
     "does not name the 5 columns": "Sales\n" + BODY,
