@@ -23,7 +23,15 @@ _BANDWIDTH_POINTS = 64
 _GRAM_ROWS = 256
 
 
-class _PermutationMMD(Component):
+class Method(Component):
+    """A test for one sample size."""
+
+    def pvalue(self, key: Array, pairs: Array) -> Array:
+        """For `(pairs, 2, d)` rows."""
+        raise NotImplementedError
+
+
+class _PermutationMMD(Method):
     kernel: Kernel
     permutations: int
 
@@ -39,7 +47,7 @@ class _PermutationMMD(Component):
             points -= jnp.median(few, axis=0)
             kernel = kernel.or_bandwidth(median_distance(few))
         observed = jnp.tile(jnp.array([1, -1], points.dtype), len(pairs))[:, None]
-        signs = jnp.hstack([observed, _balanced_signs(shuffle, len(pairs), self.permutations).astype(points.dtype)])
+        signs = jnp.hstack([observed, balanced_signs(shuffle, len(pairs), self.permutations).astype(points.dtype)])
         embedded = kernel.embed(points)
 
         def row_terms(row: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -53,7 +61,7 @@ class _PermutationMMD(Component):
         return jnp.where(jnp.isfinite(norms).all(), pvalue, jnp.nan)
 
 
-def _balanced_signs(key: Array, half: int, count: int) -> Array:
+def balanced_signs(key: Array, half: int, count: int) -> Array:
     """`count` columns, each a uniformly random order of `half` ones and `half` minus ones. Faster than sorting."""
 
     def deal(ones_left: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -64,7 +72,7 @@ def _balanced_signs(key: Array, half: int, count: int) -> Array:
     return jax.lax.scan(deal, jnp.full(count, half), rows)[1]
 
 
-class _Accuracy(Component):
+class _Accuracy(Method):
     classifier: Classifier = static()
 
     def pvalue(self, key: Array, pairs: Array) -> Array:
@@ -74,9 +82,21 @@ class _Accuracy(Component):
         score: Callable[[Array], Array] = self.classifier(key, train[:, 0], train[:, 1])
         scores = jax.vmap(jax.vmap(score))(held_out).reshape(len(held_out), 2)
         x_called_x, y_called_x = (scores > 0).T
-        right, wrong = (jnp.sum(both, dtype=pairs.dtype) for both in (x_called_x > y_called_x, x_called_x < y_called_x))
-        pvalue = jnp.where(right > 0, jax.scipy.special.betainc(right, wrong + 1, 0.5), 1)
+        pvalue = _fair_coin_tail(jnp.sum(x_called_x > y_called_x), x_called_x != y_called_x, pairs.dtype)
         return jnp.where(jnp.isnan(scores).any(), jnp.nan, pvalue)
+
+
+def _fair_coin_tail(heads: Array, tossed: Array, dtype: jnp.dtype) -> Array:
+    """The chance of so many heads or more, if a fair coin is tossed wherever `tossed` is true.
+
+    Each count's chance is worked out from its neighbour's, starting in the middle. The incomplete beta function
+    subtracts log-factorials, which in float32 leaves no correct digit at a million tosses.
+    """
+    tosses, counts = tossed.sum(), jnp.arange(len(tossed) + 1)
+    falls = jnp.where(counts <= tosses, jnp.minimum(tosses + 1 - 2 * counts, 0), 0)
+    upper_half = jnp.exp(jnp.cumsum(jnp.log1p(falls.astype(dtype) / jnp.maximum(counts, 1).astype(dtype))))
+    odds = jnp.where(counts <= tosses, upper_half[jnp.maximum(counts, tosses - counts)], 0)
+    return jnp.sum(odds, where=counts >= heads) / odds.sum()
 
 
 class Verdict(NamedTuple):
@@ -90,7 +110,7 @@ class Verdict(NamedTuple):
 class Batch(SequentialTest):
     """Collects `pairs` pairs, tests them once, and ignores all later ones."""
 
-    method: _PermutationMMD | _Accuracy
+    method: Method
     pairs: int
 
     def validate(self) -> None:
@@ -149,7 +169,7 @@ def mmd_pvalue(
     Returns:
         A scalar; NaN if the data are not finite.
     """
-    return _pvalue(_PermutationMMD(kernels.choose(kernel, bandwidth), permutations), key, *checked_streams(xs, ys))
+    return batch_pvalue(_PermutationMMD(kernels.choose(kernel, bandwidth), permutations), key, *checked_streams(xs, ys))
 
 
 def classifier_pvalue(key: Array, xs: PyTree, ys: PyTree, classifier: Classifier = least_squares) -> Array:
@@ -167,10 +187,11 @@ def classifier_pvalue(key: Array, xs: PyTree, ys: PyTree, classifier: Classifier
     Returns:
         A scalar; NaN if the data are not finite.
     """
-    return _pvalue(_Accuracy(classifier), key, *checked_streams(xs, ys))
+    return batch_pvalue(_Accuracy(classifier), key, *checked_streams(xs, ys))
 
 
 @jax.jit
-def _pvalue(method: _PermutationMMD | _Accuracy, key: Array, xs: PyTree, ys: PyTree) -> Array:
+def batch_pvalue(method: Method, key: Array, xs: PyTree, ys: PyTree) -> Array:
+    """A method's p-value on two samples of one shape; NaN if they are not finite."""
     pairs = stack_pairs(xs, ys)
     return jnp.where(jnp.isfinite(pairs).all(), method.pvalue(key, pairs), jnp.nan)

@@ -14,6 +14,7 @@ from betjax.core.numerics import cast_like, flatten, stack_pairs
 from betjax.core.protocol import BettingTest, Fault
 from betjax.core.rounds import Rounds
 from betjax.stopping.wealth import Wealth
+from betjax.witnesses.threshold import without_gradient
 
 # Points are drawn this many at a time, since under vmap each turn of an open-ended loop copies the whole state.
 _DRAWS = 16
@@ -65,7 +66,8 @@ class LabelPrediction(BettingTest):
     def advance(self, state: _LabelState, xs: PyTree, ys: PyTree) -> tuple[_LabelState, LabelInfo]:
         admitted, pairs = self.domain.screen(Rounds(xs, ys))
         rows = state.wealth.clock.rounds + jnp.arange(len(admitted), dtype=jnp.int32)
-        queue = state.queue.at[rows].set(stack_pairs(pairs.xs, pairs.ys).astype(state.queue.dtype), mode="drop")
+        points = without_gradient(stack_pairs(pairs.xs, pairs.ys))
+        queue = state.queue.at[rows].set(points.astype(state.queue.dtype), mode="drop")
         arrived = jnp.minimum(rows[-1] + 1, self.capacity)
 
         def draw(carry: tuple[Array, PyTree, Array, Array]) -> tuple[Array, PyTree, Array, Array]:

@@ -89,7 +89,8 @@ def _grow(
     leaf, nowhere = path.max(), len(tree.splits)
     tallies, members = tree.tallies[path], tree.members[leaf]
 
-    offsets = points[members, axis] - point[axis] if rotation is None else (points[members] - point) @ rotation[axis]
+    around = points[members] - point
+    offsets = around[:, axis] if rotation is None else matmul(around, rotation[axis])
     right = (members >= 0) & (offsets > 0)
     right_counts = jnp.sum(right & (labels[members] == jnp.arange(2)[:, None]), axis=1)
     left_counts = tree.tallies[leaf, :2] - right_counts  # so a point that a full leaf forgot goes left, as ties do

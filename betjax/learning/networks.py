@@ -1,7 +1,7 @@
 """Networks that a neural witness can train."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from jax import Array
 from betjax.core.component import Component, PyTree, static
 from betjax.core.numerics import flatten, float_dtype, matmul
 
-__all__ = ["ConvNet", "Custom", "Multiscale", "Network"]
+__all__ = ["ConvNet", "Custom", "Embedding", "Multiscale", "Network"]
 
 # Adam moves every weight at about the same speed, so a layer's gain is its own share of the learning rate.
 _HIDDEN_GAIN = 6.0
@@ -31,6 +31,14 @@ class Network(Component):
         """A score for one observation, or a vector with one score for each head."""
         raise NotImplementedError
 
+    def apply_in_training(self, weights: PyTree, points: PyTree, key: Array) -> tuple[Array, PyTree]:
+        """The scores of a batch of past observations, and the weights with any running statistics moved on."""
+        return jax.vmap(self.apply, (None, 0))(weights, points), weights
+
+    def trainable(self, weights: PyTree) -> PyTree:
+        """The weights, with None in place of each that the optimizer must leave alone."""
+        return weights
+
 
 class Custom(Network):
     """Any `(init, apply)` pair, with the signatures of `Network`'s methods."""
@@ -43,6 +51,12 @@ class Custom(Network):
 
     def apply(self, weights: PyTree, point: PyTree) -> Array:
         return self.apply_function(weights, point)
+
+    def trainable(self, weights: PyTree) -> PyTree:
+        has_statistics = isinstance(weights, Mapping) and "batch_stats" in weights  # as Flax's `init` gives them
+        return jax.tree.map_with_path(
+            lambda path, leaf: None if has_statistics and path[0].key == "batch_stats" else leaf, weights
+        )
 
 
 class Multiscale(Network):
@@ -131,6 +145,35 @@ class ConvNet(Network):
         return jnp.stack([_dense(value.ravel(), weights[name], _OUTPUT_GAIN) for name, value in inputs.items()])
 
 
+class Embedding(Network):
+    """Features for a deep kernel: the columns, each on a learned scale, and a few outputs of one hidden layer.
+
+    Attributes:
+        hidden: The width of that layer.
+        outputs: The number of features that it adds.
+    """
+
+    hidden: int = 32
+    outputs: int = 4
+
+    def validate(self) -> None:
+        self.require_count("hidden", "outputs")
+
+    def init(self, key: Array, example: PyTree) -> dict[str, Array]:
+        width, dtype = flatten(example).size, float_dtype(example)
+        draws = jax.random.normal(key, (width + 1 + self.outputs, self.hidden), dtype)
+        return {
+            "log_scales": jnp.zeros(width, dtype),
+            "hidden": draws[self.outputs :] / _HIDDEN_GAIN,
+            "outputs": draws[: self.outputs].T * 0.05,
+        }
+
+    def apply(self, weights: dict[str, Array], point: PyTree) -> Array:
+        z = flatten(point)
+        learned = _dense(jnp.tanh(_hidden(z, weights["hidden"])), weights["outputs"], 1)
+        return jnp.concatenate([z * jnp.exp(_OUTPUT_GAIN * weights["log_scales"]) / math.sqrt(z.size), learned])
+
+
 def _dense(inputs: Array, weights: Array, gain: float) -> Array:
     return matmul(inputs, weights) * (gain / math.sqrt(len(weights)))
 
@@ -172,6 +215,7 @@ def _convolve(filters: list[Array], image: Array) -> Array:
             window_strides=(2, 2),
             padding="SAME",
             dimension_numbers=("NHWC", "HWIO", "NHWC"),
+            precision=jax.lax.Precision.HIGHEST,
         )
         features = jax.nn.silu(convolved[0] + kernel[-1])
     return features

@@ -1,8 +1,9 @@
-"""What a neural witness maximises, and how it remembers and revisits past pairs."""
+"""Training any weights online: what to maximise, and how past pairs are remembered and revisited."""
 
+import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,11 +11,13 @@ from jax import Array
 
 from betjax.betting import payoffs
 from betjax.core.component import Component, PyTree, static
-from betjax.core.numerics import count_rows, take_rows
+from betjax.core.numerics import cast_like, count_rows, take_rows
 from betjax.learning.calibration import LARGEST_BET
 
 _AVERAGED_SHARE = 1 / 16
 _RECENCY = 1.7
+
+_State = TypeVar("_State")
 
 
 def log_growth(sigmoid: payoffs.Sigmoid, gaps: Array) -> Array:
@@ -30,6 +33,26 @@ def adam(learning_rate: Any) -> Any:
     import optax
 
     return optax.adam(learning_rate, b1=0.5, eps=1e-5)
+
+
+class Batch(NamedTuple):
+    """The past pairs that one update reads."""
+
+    pairs: PyTree
+    """Each leaf is `(size, 2, ...)`: an x, then its y."""
+    ages: Array
+    """`(size,)`: 0 for the newest pair. While few are held, some come up more than once."""
+    key: Array
+    """For dropout and the like. It differs from one update to the next."""
+
+    @property
+    def points(self) -> PyTree:
+        """All the rows, `(2 * size, ...)`: x and y by turns."""
+        return jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 2), self.pairs)
+
+
+Loss = Callable[[PyTree, Batch], Array | tuple[Array, PyTree]]
+"""From weights and a batch, a number to minimise. It may add the weights, with running statistics moved on."""
 
 
 class Replay(NamedTuple):
@@ -58,13 +81,19 @@ class Replay(NamedTuple):
         """The pairs of these ages; the newest has age 0."""
         return take_rows(self.pairs, (self.time - 1 - ages) % count_rows(self.pairs))
 
-    def batch(self, size: int, number: Array) -> PyTree:
+    def batch(self, size: int, number: Array) -> Batch:
         """Batch `number`: pairs of all ages, more of them young, since the old ones have had their turns."""
         # Golden-ratio offsets (610 / 987) visit the pairs more evenly than random draws would.
         offset = (number % 987 * 610 % 987).astype(jnp.float32) / 987
         quantiles = (jnp.arange(size, dtype=jnp.float32) + offset) / size
         held = jnp.minimum(self.time, count_rows(self.pairs))
-        return self.recall((held * quantiles**_RECENCY).astype(jnp.int32))
+        ages = (held * quantiles**_RECENCY).astype(jnp.int32)
+        return Batch(self.recall(ages), ages, jax.random.fold_in(jax.random.key(0), number))
+
+    def settled(self, block: int) -> Array:
+        """Which slots hold pairs of finished blocks. A score that reads no others is the same in `run` and `step`."""
+        blocks, current = jnp.arange(count_rows(self.pairs)) // block, self.time // block
+        return (blocks < current) & (blocks != current % (count_rows(self.pairs) // block))
 
 
 class TrainerState(NamedTuple):
@@ -75,8 +104,17 @@ class TrainerState(NamedTuple):
     updates: Array
 
 
+class Training(NamedTuple):
+    """Weights that are being trained, with all that it takes to go on."""
+
+    weights: PyTree
+    """To bet with: a running average of the optimizer's, which is far less noisy than the last."""
+    trainer: TrainerState
+    replay: Replay
+
+
 class Trainer(Component):
-    """How a network is trained. Bets use a running average of its weights, which is far less noisy than the last.
+    """A replay buffer and an optimizer loop, for any witness with weights: call `start` and `learn` in its own.
 
     Attributes:
         optimizer: An optax optimizer, or a function from a learning rate to one, such as `optax.adamw`.
@@ -105,25 +143,73 @@ class Trainer(Component):
                 f"optimizer must be an optax optimizer or a function that makes one, not {self.optimizer!r}"
             )
 
-    def init(self, weights: PyTree) -> TrainerState:
-        """The state before any update."""
-        return TrainerState(weights, self._optimizer().init(weights), jnp.zeros((), jnp.int32))
+    def start(self, weights: PyTree, example: PyTree, trainable: PyTree = None) -> Training:
+        """The state before any pair. `trainable` is the weights with None for each that the optimizer leaves alone."""
+        trained = _float_arrays(weights if trainable is None else trainable)
+        own = TrainerState(trained, self._optimizer().init(trained), jnp.zeros((), jnp.int32))
+        weights = jax.tree.map(jnp.asarray, weights)
+        return Training(weights, own, Replay.empty(jax.tree.map(jnp.asarray, example), self.replay))
 
-    def update(
-        self, state: TrainerState, average: PyTree, loss: Callable[[PyTree], Array]
-    ) -> tuple[TrainerState, PyTree]:
-        """One step down `loss`, and the running average of the weights after it."""
+    def learn(self, state: Training, x: PyTree, y: PyTree, loss: Loss) -> Training:
+        """Remember one more pair, and train if it is time to."""
+        replay = state.replay.add(jax.tree.map(lambda x, y: jnp.stack([x, y])[None], x, y))
+        return self.when_due(replay, 1, lambda state: self.train(state, loss), state._replace(replay=replay))
+
+    def when_due(self, replay: Replay, added: int, train: Callable[[_State], _State], state: _State) -> _State:
+        """`train(state)` if the pairs just added to `replay` bring it to a multiple of `every`."""
+        if added == self.every:  # they must, which saves a cond that vmap could make costly
+            return train(state)
+        return jax.lax.cond(replay.time % self.every == 0, train, lambda state: state, state)
+
+    def train(self, state: Training, loss: Loss) -> Training:
+        """Make `steps` updates, each on a batch of its own."""
+        return jax.lax.fori_loop(0, self.steps, lambda _, state: cast_like(self._update(state, loss), state), state)
+
+    def _update(self, state: Training, loss: Loss) -> Training:
         import optax
 
-        value, gradient = jax.value_and_grad(loss)(state.weights)
+        trained, optimizer, updates = state.trainer
+        batch = state.replay.batch(self.batch_size, updates)
+
+        def objective(trained: PyTree) -> tuple[Array, PyTree]:
+            result = loss(_where_trained(lambda own, _: own, trained, state.weights, state.weights), batch)
+            return result if isinstance(result, tuple) else (result, state.weights)
+
+        (value, refreshed), gradient = jax.value_and_grad(objective, has_aux=True)(trained)
         # An exact 0, which any output bias has, would make the derivative of Adam's square root NaN.
         gradient = jax.tree.map(lambda leaf: leaf + 1e-15, gradient)
         step, optimizer = optax.with_extra_args_support(self._optimizer()).update(
-            gradient, state.optimizer, state.weights, value=value, grad=gradient, value_fn=loss
+            gradient, optimizer, trained, value=value, grad=gradient, value_fn=lambda trained: objective(trained)[0]
         )
-        weights = optax.apply_updates(state.weights, step)
-        average = optax.incremental_update(weights, average, 1 / (1 + _AVERAGED_SHARE * state.updates))
-        return TrainerState(weights, optimizer, optax.safe_increment(state.updates)), average
+        trained = optax.apply_updates(trained, step)
+        averaged = functools.partial(optax.incremental_update, step_size=1 / (1 + _AVERAGED_SHARE * updates))
+        weights = _where_trained(averaged, trained, state.weights, refreshed)
+        return Training(weights, TrainerState(trained, optimizer, optax.safe_increment(updates)), state.replay)
+
+    def within(self, horizon: int) -> "Trainer":
+        """An equivalent trainer for at most `horizon` pairs."""
+        return self.replace(replay=min(self.replay, horizon + -horizon % self.every))
 
     def _optimizer(self) -> Any:
         return self.optimizer(self.schedule or self.learning_rate) if callable(self.optimizer) else self.optimizer
+
+
+def _where_trained(combine: Callable[..., Array], trained: PyTree, weights: PyTree, others: PyTree) -> PyTree:
+    """`combine(trained, weights)` at each trained leaf, and the leaf of `others` at the rest."""
+    return jax.tree.map(
+        lambda own, weight, other: other if own is None else combine(own, weight),
+        trained,
+        weights,
+        others,
+        is_leaf=lambda node: node is None,
+    )
+
+
+def _float_arrays(weights: PyTree) -> PyTree:
+    for path, leaf in jax.tree.leaves_with_path(weights):
+        if not (isinstance(leaf, float) or (hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jnp.floating))):
+            raise TypeError(
+                f"trained weights must be float arrays, but weights{jax.tree_util.keystr(path)} is {leaf!r}. "
+                "Keep anything else inside `apply`, or pass neural() the model itself."
+            )
+    return jax.tree.map(jnp.asarray, weights)

@@ -1,6 +1,6 @@
 """Betting with a network that is trained as the pairs arrive."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from jax import Array
@@ -9,16 +9,17 @@ from betjax.betting import bettors, payoffs
 from betjax.core.component import PyTree
 from betjax.games.base import State
 from betjax.games.game import Game
-from betjax.learning import networks
+from betjax.learning import models, networks
 from betjax.learning.calibration import LARGEST_BET
 from betjax.learning.training import Trainer
-from betjax.witnesses.neural import Neural
+from betjax.witnesses import DeepKernel, Neural, OnFeatures, Witness
 
-InitAndApply = tuple[Callable[[Array, PyTree], PyTree], Callable[[PyTree, PyTree], Array]]
+_BETTOR = bettors.AGRAPA(prior_variance=32.0, max_bet=LARGEST_BET, prior_gain=32.0)
+_KERNEL_TRAINER = Trainer(steps=1, batch_size=64)
 
 
 def neural(
-    network: networks.Network | InitAndApply | None = None,
+    network: Any = None,
     optimizer: Any = None,
     learning_rate: float | Array | Callable[[Array], Array] | None = None,
     *,
@@ -30,11 +31,14 @@ def neural(
     steps: int = Trainer.steps,
     batch_size: int = Trainer.batch_size,
     replay: int = Trainer.replay,
+    frozen: str | Sequence[str] = (),
+    features: Callable[[PyTree], PyTree] | None = None,
 ) -> Game:
     """Bet on a network that is trained online to maximise log-wealth. It is valid whatever the network does.
 
     Args:
-        network: A `Network`, or a pair of functions `init(key, example) -> weights` and
+        network: A Flax linen, Flax NNX or Equinox model; an Equinox `(model, state)`; a `Network`; or a pair of
+            functions `init(key, example) -> weights` and
             `apply(weights, observation) -> score`. By default, `networks.Multiscale()`, which needs no tuning.
         optimizer: An optax optimizer, or a function from a learning rate to one, such as `optax.adamw`.
             By default, Adam.
@@ -43,22 +47,39 @@ def neural(
         sigmoid: The odd function that turns a gap into a payoff, in the game and in training.
         bettor: By default, aGRAPA that starts by trusting the witness, which calibrates itself.
         weights: The first weights, instead of those from `init`. They must not have seen the data to be tested.
-        standardise: Whether to put each column on a robust scale first. By default yes, except for an
-            `(init, apply)` pair, which is given the observations as they are.
+        standardise: Whether to put each column on a robust scale first. By default yes, except for a model or
+            an `(init, apply)` pair, which is given the observations as they are.
         every: How many pairs are bet on between rounds of training.
         steps: How many updates a round makes.
         batch_size: How many pairs an update reads.
         replay: How many past pairs are kept to train on; a multiple of `every`.
+        frozen: The parts of a model to leave as they are, by name, such as `"encoder"` or `"layers.0"`.
+        features: A fixed function of one observation, such as a pretrained extractor. The network sees its output.
     """
-    network = _choose_network(network)
+    network = models.as_network(networks.Multiscale() if network is None else network, frozen)
     sigmoid = sigmoid if isinstance(sigmoid, payoffs.Sigmoid) else payoffs.Sigmoid(sigmoid)
     trainer = _with_optimizer(
         Trainer(every=every, steps=steps, batch_size=batch_size, replay=replay), optimizer, learning_rate
     )
     if standardise is None:
-        standardise = not isinstance(network, networks.Custom)
-    bettor = bettor or bettors.AGRAPA(prior_variance=32.0, max_bet=LARGEST_BET, prior_gain=32.0)
-    return Game(Neural(network, sigmoid, trainer, standardise, weights), sigmoid, bettor)
+        standardise = not isinstance(network, networks.Custom | models.Model)
+    witness = Neural(network, sigmoid, trainer, standardise, weights)
+    return Game(witness if features is None else OnFeatures(witness, features), sigmoid, bettor or _BETTOR)
+
+
+def deep_kernel(
+    network: Any = None, bandwidths: Sequence[float | Array] = DeepKernel.bandwidths, trainer: Trainer = _KERNEL_TRAINER
+) -> Game:
+    """Bet on the MMD of a Gaussian kernel on features that are learned online, after Liu et al. (2020).
+
+    Args:
+        network: Anything that `neural` takes. Its outputs are the features, and its input is standardised.
+            By default, `networks.Embedding()`.
+        bandwidths: Each makes a kernel, and they are weighed by what they have won.
+        trainer: The optimizer, and how often it runs on what. The kernel sums over the pairs that it keeps.
+    """
+    network = models.as_network(networks.Embedding() if network is None else network)
+    return Game(DeepKernel(network, trainer=trainer, bandwidths=tuple(bandwidths)), payoffs.Sigmoid(), _BETTOR)
 
 
 def warm_start(test: Game, state: State) -> Game:
@@ -66,22 +87,18 @@ def warm_start(test: Game, state: State) -> Game:
 
     Run it on fresh data only. On pairs that the witness has trained on, it would raise false alarms.
     """
-    if not isinstance(getattr(test, "witness", None), Neural):
+    if not isinstance(test, Game):
         raise TypeError(f"warm_start takes a test made by neural(), not this {type(test).__name__}")
+    return test.replace(witness=_warmed(test.witness, state))
+
+
+def _warmed(witness: Witness, state: State) -> Witness:
+    if isinstance(witness, OnFeatures):
+        return witness.replace(witness=_warmed(witness.witness, state))
+    if not isinstance(witness, Neural):
+        raise TypeError(f"warm_start takes a test made by neural(), not one with a {type(witness).__name__}")
     learned = state.witness
-    return test.replace(
-        witness=test.witness.replace(weights=learned.weights, scaler=learned.scaler, calibration=learned.calibration)
-    )
-
-
-def _choose_network(network: networks.Network | InitAndApply | None) -> networks.Network:
-    if network is None:
-        return networks.Multiscale()
-    if isinstance(network, networks.Network):
-        return network
-    if isinstance(network, tuple | list) and len(network) == 2 and all(map(callable, network)):
-        return networks.Custom(*network)
-    raise TypeError(f"network must be a Network or a pair of functions (init, apply), not {network!r}")
+    return witness.replace(weights=learned.weights, scaler=learned.scaler, calibration=learned.calibration)
 
 
 def _with_optimizer(trainer: Trainer, optimizer: Any, learning_rate: Any) -> Trainer:

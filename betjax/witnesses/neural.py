@@ -1,5 +1,6 @@
 """A network, trained between bets to maximise log-wealth."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -14,7 +15,7 @@ from betjax.core.rounds import Blinding, Rounds
 from betjax.learning.calibration import Calibration
 from betjax.learning.networks import Multiscale, Network
 from betjax.learning.scalers import Scaler
-from betjax.learning.training import Replay, Trainer, TrainerState, log_growth
+from betjax.learning.training import Batch, Replay, Trainer, TrainerState, Training, log_growth
 from betjax.witnesses.base import Learner
 
 _SCALER_PAIRS = 16
@@ -29,9 +30,15 @@ class NeuralState(NamedTuple):
     trainer: TrainerState
     replay: Replay
 
+    def scaled(self, point: PyTree) -> PyTree:
+        """An observation as the network is given it."""
+        return self.scaler.transform(point) if self.scaler else point
+
 
 class Neural(Learner):
     """A network that scores each block of pairs with frozen weights, then trains on the past.
+
+    A subclass that overrides `heads` and `loss` keeps the scaler, the calibration and the training.
 
     Attributes:
         network: What is trained.
@@ -54,52 +61,47 @@ class Neural(Learner):
     def init(self, key: Array, example: PyTree) -> NeuralState:
         example, dtype = jax.tree.map(jnp.asarray, example), float_dtype(example)
         scaler = self._first_scaler(example) if self.standardise else None
-        point = _scaled(scaler, example)
-        weights = _trainable(self.network.init(key, point) if self.weights is None else self.weights)
-        even = Calibration.even(jax.eval_shape(self.network.apply, weights, point).size, dtype)
-        calibration = cast_like(self.calibration or even, even)
-        replay = Replay.empty(example, self.trainer.replay)
-        return NeuralState(weights, scaler, calibration, self.trainer.init(weights), replay)
+        point = scaler.transform(example) if scaler else example
+        weights = self.network.init(key, point) if self.weights is None else self.weights
+        weights, trainer, replay = self.trainer.start(weights, example, self.network.trainable(weights))
+        state = NeuralState(weights, scaler, Calibration.even(1, dtype), trainer, replay)
+        even = Calibration.even(jax.eval_shape(self.heads, state, example).size, dtype)
+        return state._replace(calibration=cast_like(self.calibration or even, even))
+
+    def heads(self, state: NeuralState, point: PyTree) -> Array:
+        """Rival scores for one observation. The calibration weighs them by what they have won."""
+        return jnp.ravel(self.network.apply(state.weights, state.scaled(point)))
+
+    def loss(self, state: NeuralState, weights: PyTree, batch: Batch) -> tuple[Array, PyTree]:
+        """What training minimises, and the weights with their running statistics moved on."""
+        scores, weights = self.outputs(state, weights, batch)
+        return -log_growth(self.sigmoid, scores[0::2] - scores[1::2]).mean(axis=0).sum(), weights
+
+    def outputs(self, state: NeuralState, weights: PyTree, batch: Batch) -> tuple[Array, PyTree]:
+        """The network in training mode: a row of outputs for each of `batch.points`, and the weights after."""
+        outputs, weights = self.network.apply_in_training(weights, jax.vmap(state.scaled)(batch.points), batch.key)
+        return outputs.reshape(len(outputs), -1).astype(state.calibration.mean_square.dtype), weights
 
     def score(self, state: NeuralState, point: PyTree) -> Array:
-        return state.calibration.combine(self._heads(state, state.weights, point))
+        return state.calibration.combine(self.heads(state, point).astype(state.calibration.mean_square.dtype))
 
     def gaps(self, state: NeuralState, xs: PyTree, ys: PyTree) -> tuple[NeuralState, Array]:
         pairs = Rounds(xs, ys)
         blinding = Blinding.of(pairs.flat(), pairs.present)
         signs = blinding.places[1] - blinding.places[0]
         hidden = jax.tree.map(lambda leaf: blinding.hide(leaf).swapaxes(0, 1), pairs.stacked())
-        head_gaps = signs[:, None] * self._head_gaps(state, state.weights, hidden)
+        scores = jax.vmap(self.heads, (None, 0))(state, _points(hidden)).astype(state.calibration.mean_square.dtype)
+        head_gaps = signs[:, None] * (scores[0::2] - scores[1::2])
         calibration, gaps = state.calibration.settle(self.sigmoid, head_gaps, signs == 0, state.replay.time)
         state = state._replace(calibration=calibration, replay=state.replay.add(_stack(xs, ys)))
-        if len(gaps) == self.block_size:  # it must end a round, which saves a cond that vmap could make costly
-            return self._train(state), gaps
-        return jax.lax.cond(state.replay.time % self.block_size == 0, self._train, lambda state: state, state), gaps
-
-    def update(self, state: NeuralState) -> NeuralState:
-        """One step of the optimizer on one batch of past pairs."""
-        batch = state.replay.batch(self.trainer.batch_size, state.trainer.updates)
-
-        def loss(weights: PyTree) -> Array:
-            return -log_growth(self.sigmoid, self._head_gaps(state, weights, batch)).mean(axis=0).sum()
-
-        trainer, weights = self.trainer.update(state.trainer, state.weights, loss)
-        return cast_like(state._replace(trainer=trainer, weights=weights), state)
+        return self.trainer.when_due(state.replay, len(gaps), self._train, state), gaps
 
     def _train(self, state: NeuralState) -> NeuralState:
         if state.scaler:
             newest = state.replay.recall(jnp.arange(min(self.block_size, _SCALER_PAIRS)))
             state = state._replace(scaler=state.scaler.update(_points(newest)))
-        return jax.lax.fori_loop(0, self.trainer.steps, lambda _, state: self.update(state), state)
-
-    def _heads(self, state: NeuralState, weights: PyTree, point: PyTree) -> Array:
-        return jnp.ravel(self.network.apply(weights, _scaled(state.scaler, point))).astype(
-            state.calibration.mean_square.dtype
-        )
-
-    def _head_gaps(self, state: NeuralState, weights: PyTree, pairs: PyTree) -> Array:
-        scores = jax.vmap(lambda point: self._heads(state, weights, point))(_points(pairs))
-        return scores[0::2] - scores[1::2]
+        training = Training(state.weights, state.trainer, state.replay)
+        return state._replace(**self.trainer.train(training, functools.partial(self.loss, state))._asdict())
 
     def _first_scaler(self, example: PyTree) -> Scaler:
         empty = Scaler.empty(example, float_dtype(example))
@@ -120,12 +122,7 @@ class Neural(Learner):
         return Domain(Invariance.UNITS if self.standardise and self.scaler is None else Invariance.NONE)
 
     def within(self, horizon: int) -> "Neural":
-        needed = horizon + -horizon % self.block_size
-        return self.replace(trainer=self.trainer.replace(replay=min(self.trainer.replay, needed)))
-
-
-def _scaled(scaler: Scaler | None, point: PyTree) -> PyTree:
-    return scaler.transform(point) if scaler else point
+        return self.replace(trainer=self.trainer.within(horizon))
 
 
 def _stack(xs: PyTree, ys: PyTree) -> PyTree:
@@ -134,13 +131,3 @@ def _stack(xs: PyTree, ys: PyTree) -> PyTree:
 
 def _points(pairs: PyTree) -> PyTree:
     return jax.tree.map(lambda leaf: leaf.reshape(2 * len(leaf), *leaf.shape[2:]), pairs)
-
-
-def _trainable(weights: PyTree) -> PyTree:
-    for path, leaf in jax.tree.leaves_with_path(weights):
-        if not (isinstance(leaf, float) or (hasattr(leaf, "dtype") and jnp.issubdtype(leaf.dtype, jnp.floating))):
-            raise TypeError(
-                f"a network's weights must be float arrays, but weights{jax.tree_util.keystr(path)} is {leaf!r}. "
-                "Keep anything else inside `apply`, for example with equinox.partition."
-            )
-    return jax.tree.map(jnp.asarray, weights)

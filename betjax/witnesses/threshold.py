@@ -1,6 +1,6 @@
 """The Kolmogorov-Smirnov witnesses: is the value at or below a threshold?"""
 
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +13,26 @@ from betjax.core.numerics import flatten
 from betjax.witnesses.base import Learner
 
 
+@jax.custom_jvp
+def without_gradient(values: Array) -> Array:
+    """Marks values that are only compared. A gradient in them would be 0 and mean nothing, so it raises."""
+    return values
+
+
+@without_gradient.defjvp
+def _refuse(primals: tuple[Array], tangents: tuple[Array]) -> NoReturn:
+    raise TypeError(
+        "this test only compares values, so it is a step function of them and has no useful gradient. "
+        "Differentiate auto(), kernel_mmd() or neural() instead"
+    )
+
+
 def only_column(point: PyTree) -> Array:
     """An observation's single value. Raises if it has more."""
     values = flatten(point)
     if values.size != 1:
         raise ValueError(f"a Kolmogorov-Smirnov test takes one column, but the data have {values.size}")
-    return values[0]
+    return without_gradient(values[0])
 
 
 def crossings(thresholds: Array, x: Array, y: Array) -> Array:
@@ -100,7 +114,9 @@ class ThresholdGrid(Learner):
         value = only_column(point)
         rate = jnp.sqrt(float(np.log(2 * state.excess.size)) / (state.seen + 1).astype(value.dtype))
         above, below = jax.nn.softmax(rate * jnp.stack([state.excess, -state.excess]), axis=None)
-        return jnp.sum((above - below) * ((value <= self.thresholds).astype(value.dtype) - 0.5))
+        return jnp.sum(
+            (above - below) * ((value <= without_gradient(jnp.asarray(self.thresholds))).astype(value.dtype) - 0.5)
+        )
 
     def learn(self, state: _GridState, x: PyTree, y: PyTree) -> _GridState:
         return _GridState(

@@ -80,3 +80,11 @@ def test_bad_samples_never_give_a_small_pvalue():
         competitors.mmd_pvalue(KEY, xs, xs[1:])
     with pytest.raises(ValueError, match="at least 2 pairs"):
         competitors.classifier_pvalue(KEY, xs[:1], xs[:1])
+
+
+@pytest.mark.parametrize("right", [499_000, 500_000, 500_823, 502_000])
+def test_accuracy_pvalue_stays_exact_at_a_million_discordant_pairs(right):
+    count = 1_000_000
+    xs = np.r_[np.zeros(count), np.ones(right), -np.ones(count - right)].astype(np.float32)
+    pvalue = competitors.classifier_pvalue(KEY, xs, -xs, first_column)
+    assert pvalue == pytest.approx(stats.binom.sf(right - 1, count, 0.5), rel=1e-4)

@@ -35,7 +35,7 @@ def test_batches_visit_every_pair_held_and_no_other(time):
     replay = Replay.empty(jnp.zeros(()), 32)
     for block in np.arange(1.0, time + 1).reshape(-1, 8):
         replay = replay.add(np.stack([block, -block], axis=1))
-    batches = jax.jit(jax.vmap(lambda number: replay.batch(8, number)))(np.arange(987))
+    batches = jax.jit(jax.vmap(lambda number: replay.batch(8, number).pairs))(np.arange(987))
     assert set(np.unique(batches[..., 0])) == set(range(max(1, time - 31), time + 1))
     assert (batches[..., 1] == -batches[..., 0]).all()
 
