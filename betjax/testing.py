@@ -1,4 +1,4 @@
-"""The contract that every betting test keeps, as checks for your own. None has any Monte Carlo error."""
+"""The contract that every test keeps, as checks for your own. None has any Monte Carlo error."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -9,52 +9,76 @@ import numpy as np
 
 from betjax.betting.payoffs import Linear, Sigmoid
 from betjax.core.component import PyTree
-from betjax.core.nulls import NULLS, Lottery
+from betjax.core.nulls import Lottery
 from betjax.core.numerics import count_rows, take_rows
-from betjax.core.protocol import BettingTest, Fault
+from betjax.core.protocol import BettingTest, Fault, SequentialTest
 from betjax.core.rounds import Rounds
 from betjax.core.run import run
 from betjax.games.game import Game
+from betjax.games.invariance import InvarianceTest
 from betjax.witnesses import Witness
 
-Pairs = tuple[PyTree, PyTree] | Rounds
+Pairs = tuple[PyTree, ...] | Rounds
+Checkable = SequentialTest | InvarianceTest | Witness
 
 _LONGEST_WINDOW, _MOST_OUTCOMES = 4, 36
 _TOLERANCE = 1e-3
 
 
 def check(
-    test: BettingTest | Witness | Callable[[], BettingTest],
-    pairs: Pairs | None = None,
+    test: Checkable | Callable[[], Checkable],
+    pairs: PyTree = None,
     *,
-    width: int = 3,
+    width: int | None = None,
     length: int | None = None,
     sizes: Sequence[int] = (),
 ) -> None:
     """Run every check below, and raise `AssertionError` with the reason if one fails.
 
     Args:
-        test: A betting test, a witness, or a function that builds a test. Only the last is checked for retracing.
-        pairs: Streams `(xs, ys)` of at least 8 rows that the test can take. Let them differ, so that it bets,
-            and outlast its first block. By default, `example_pairs(test, width, length)`.
-        width: The number of columns in the default streams.
-        length: Their number of pairs. Let it outlast any warm-up or buffer of yours; by default, just over a block.
+        test: Any test, a witness, or a function that builds one. Only the last is checked for retracing.
+            A test without a wealth has no fairness to check.
+        pairs: Streams `(xs, ys)` of at least 8 rows that the test can take, or for a test of one stream its
+            observations. Let them break the null, so that it bets, and outlast its first block. By default they are
+            made from `example_pairs(test, width, length)`.
+        width: The number of columns in the default streams: 3, or 1 for a null on single rows.
+        length: Their number of rounds. Let it outlast any warm-up or buffer of yours; by default, just over a block.
         sizes: Check rounds of these sizes too, such as `(3, 5)`. Do so if you override `compare` or `play`.
     """
-    build = test if callable(test) else None
-    built = test() if callable(test) else test
-    if isinstance(built, Witness):
-        built = Game(built, Linear() if NULLS[built.null].linear else Sigmoid())
-    pairs = pairs or example_pairs(built, width, length)
-    for rounds in (pairs, *(example_rounds(pairs, size, max(sizes)) for size in sizes)):
-        check_fairness(built, rounds)
-        check_no_lookahead(built, rounds)
-    check_run_matches_step(built, pairs)
-    if build:
-        check_no_retrace(build, pairs)
+    built, rounds, promised = _prepared(test() if callable(test) else test, pairs, width, length)
+    if sizes and built.streams == 1:
+        raise ValueError("this test's rounds are single rows: leave sizes out")
+    for each in (rounds, *(example_rounds(rounds.leading, size, max(sizes)) for size in sizes)):
+        if isinstance(built, BettingTest):
+            check_fairness(built, each)
+        check_no_lookahead(built, each)
+    for lottery in promised:
+        _check_mean_wealth(built, lottery, one_sided=False)
+    check_run_matches_step(built, rounds)
+    if callable(test):
+        check_no_retrace(test, rounds)
 
 
-def example_pairs(test: BettingTest, width: int = 3, length: int | None = None) -> tuple[PyTree, PyTree]:
+def _prepared(
+    test: Checkable, data: PyTree, width: int | None, length: int | None
+) -> tuple[SequentialTest, Rounds, list[Lottery]]:
+    """The test that reads rounds, some rounds for it, and the laws that an invariance test's pairing allows."""
+    if isinstance(test, Witness):
+        test = Game(test, Linear() if test.hypothesis.linear else Sigmoid())
+    if isinstance(test, InvarianceTest):
+        if data is None:
+            count = test.pairing.observations_for(length or max(test.test.block_size, 32) + 8)
+            data = test.pairing.example(*example_pairs(test.test, width or 3, count))
+        rounds = test.rounds(data)
+        return test.test, rounds, list(test.pairing.lotteries(rounds))
+    if isinstance(data, Rounds):
+        return test, data, []
+    if test.streams == 1:
+        return test, Rounds.of(example_pairs(test, width or 1, length)[1] if data is None else data), []
+    return test, Rounds.of(*(example_pairs(test, width or 3, length) if data is None else data)), []
+
+
+def example_pairs(test: SequentialTest, width: int = 3, length: int | None = None) -> tuple[PyTree, PyTree]:
     """Two streams that differ a little, with some ties, inside the test's bounds. By default they outlast a block."""
     xs, ys = np.random.default_rng(0).normal(size=(2, length or max(test.block_size, 32) + 8, width))
     ys = 1.2 * ys + 0.6
@@ -80,13 +104,13 @@ def check_fairness(test: BettingTest, pairs: Pairs) -> None:
     The rounds are the first ones, some in the middle, some across the first block's end, and the last ones.
     """
     for lottery in test.hypothesis.lotteries(Rounds(*pairs)):
-        _check_mean_wealth(test, lottery)
+        _check_mean_wealth(test, lottery, test.hypothesis.one_sided)
 
 
-def check_no_lookahead(test: BettingTest, pairs: Pairs) -> None:
-    """The wealth at round t does not change when later rows do."""
+def check_no_lookahead(test: SequentialTest, pairs: Pairs) -> None:
+    """The wealth at round t, or the statistic of a test without one, does not change when later rows do."""
     rounds, length = Rounds(*pairs), count_rows(pairs)
-    others = take_rows(rounds._replace(xs=rounds.ys, ys=rounds.xs), np.arange(length) // 2)
+    others = take_rows(Rounds(*(rounds.leading[::-1] + rounds[2:])), np.arange(length) // 2)
     later = np.arange(length) >= np.array([length, 1, 2, 5, length // 2, length - 2])[:, None]
     paths = _paths(test, [rounds, others], later.astype(int))
     error = abs(np.where(later, 0, paths - paths[0]))
@@ -95,28 +119,26 @@ def check_no_lookahead(test: BettingTest, pairs: Pairs) -> None:
         raise AssertionError(f"the wealth at round {round} depends on later rows: its log moves by {error.max():.3g}")
 
 
-def check_run_matches_step(test: BettingTest, pairs: Pairs) -> None:
+def check_run_matches_step(test: SequentialTest, pairs: Pairs) -> None:
     """`run` gives the wealth of scanning `step`."""
     rounds = Rounds(*pairs)
     _, stepped = jax.lax.scan(test.step, test.init(jax.random.key(0), take_rows(rounds.xs, 0)), rounds)
     blocked = _paths(test, [rounds], np.zeros((1, count_rows(rounds)), int))[0]
-    if not np.allclose(blocked, stepped.log_wealth, rtol=_TOLERANCE, atol=_TOLERANCE):
-        raise AssertionError(
-            f"run and step disagree: log-wealth differs by {abs(blocked - stepped.log_wealth).max():.3g}"
-        )
+    if not np.allclose(blocked, _headline(stepped), rtol=_TOLERANCE, atol=_TOLERANCE):
+        raise AssertionError(f"run and step disagree, by up to {abs(blocked - _headline(stepped)).max():.3g}")
 
 
-def check_no_retrace(build: Callable[[], BettingTest], pairs: Pairs) -> None:
+def check_no_retrace(build: Callable[[], Checkable], pairs: Pairs) -> None:
     """A test built again with equal settings reuses the compiled code."""
     traces = []
-    start = jax.jit(lambda test: traces.append(test.init(jax.random.key(0), take_rows(pairs[0], 0))))
-    start(build())
-    start(build())
+    start = jax.jit(lambda test, rounds: traces.append(test))
+    start(build(), pairs)
+    start(build(), pairs)
     if len(traces) != 1:
         raise AssertionError("an equal test was traced again: does it hold a lambda or an optimizer that is made anew?")
 
 
-def _check_mean_wealth(test: BettingTest, lottery: Lottery) -> None:
+def _check_mean_wealth(test: SequentialTest, lottery: Lottery, one_sided: bool) -> None:
     """Draw lots for each round in a window, enumerate every outcome, and average the growth in wealth."""
     length, lots = count_rows(lottery.outcomes[0]), len(lottery.outcomes)
     window = max(rounds for rounds in range(1, _LONGEST_WINDOW + 1) if rounds == 1 or lots**rounds <= _MOST_OUTCOMES)
@@ -127,20 +149,26 @@ def _check_mean_wealth(test: BettingTest, lottery: Lottery) -> None:
         choices[:, start : start + window] = outcomes
         paths = np.pad(_paths(test, lottery.outcomes, choices), ((0, 0), (1, 0)))[:, start : start + window + 1]
         means = chances @ np.exp(paths - paths[:, :1])
-        worst = means[abs(means - 1).argmax()]
-        if abs(worst - 1) > _TOLERANCE / 10:
+        errors = means - 1 if one_sided else abs(means - 1)
+        if errors.max() > lottery.slack:
             raise AssertionError(
                 f"the game is not fair: {lottery.description} in rounds {start + 1} to {start + window}, "
-                f"wealth is multiplied by {worst:.6g} on average, not 1"
+                f"wealth is multiplied by {means[errors.argmax()]:.6g} on average, not 1"
             )
 
 
-def _paths(test: BettingTest, outcomes: list[Rounds], choices: np.ndarray) -> np.ndarray:
+def _paths(test: SequentialTest, outcomes: list[Rounds], choices: np.ndarray) -> np.ndarray:
     """The log-wealth for each row of `choices`, which says from which of the `outcomes` each round is taken."""
     stacked, paths = jax.tree.map(lambda *leaves: np.stack(leaves), *outcomes), []
     for choice in choices:
         info = run(test, take_rows(stacked, (choice, np.arange(len(choice)))))
-        if info.fault.any() or not np.isfinite(info.log_wealth).all():
-            raise AssertionError(f"the test broke down on these rounds, with {Fault(int(info.fault.max()))!r}")
-        paths.append(info.log_wealth)
-    return np.array(paths, float)
+        paths.append(_headline(info))
+        fault, betting = Fault(int(np.max(test.faults(info)))), isinstance(test, BettingTest)
+        if fault or np.isnan(paths[-1]).any() or (betting and not np.isfinite(info.log_wealth).all()):
+            raise AssertionError(f"the test broke down on these rounds, with {fault!r}")
+    return np.array(paths)
+
+
+def _headline(info: PyTree) -> np.ndarray:
+    """The first field of the reports: the log-wealth, a statistic or a bound. Infinite ones are made comparable."""
+    return np.clip(np.asarray(jax.tree.leaves(info)[0], float), -1e30, 1e30)

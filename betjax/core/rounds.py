@@ -1,5 +1,7 @@
 """Rounds: a few rows whose labels the null makes exchangeable. A pair is a round of two.
 
+A game on one stream has rounds of one row, whose gaps are its scores.
+
 The core's arrays name these axes:
 
     size     the rows of a round, absent ones included
@@ -18,7 +20,7 @@ import numpy as np
 from jax import Array
 
 from betjax.core.component import PyTree
-from betjax.core.numerics import count_rows, dictionary_signs, flatten_rows
+from betjax.core.numerics import count_rows, dictionary_signs, flatten_rows, take_rows
 
 LARGEST_RATIO = 32
 """The most rows of the larger sample in a round. With m of them, evidence grows `2m / (m + 1)` times as fast."""
@@ -29,8 +31,8 @@ class Rounds(NamedTuple):
 
     xs: PyTree
     """`(n, ...)`: each round's first x."""
-    ys: PyTree
-    """`(n, ...)`: its first y. These two are its leading pair."""
+    ys: PyTree = None
+    """`(n, ...)`: its first y. These two are its leading pair. None if there is only one stream."""
     extras: PyTree = None
     """`(n, size - 2, ...)`: its further rows, all from one sample. None if every round is a pair."""
     sides: Array | None = None
@@ -39,10 +41,10 @@ class Rounds(NamedTuple):
     """What an ensemble has worked out once for all its members."""
 
     @classmethod
-    def of(cls, xs: PyTree, ys: PyTree) -> "Rounds":
+    def of(cls, xs: PyTree, ys: PyTree = None) -> "Rounds":
         """Deal two streams into rounds. If one is m times as long, each round takes m consecutive rows of it."""
         xs, ys = (jnp.asarray(rows) if isinstance(rows, list) else rows for rows in (xs, ys))
-        x_rows, y_rows = _checked_lengths(xs, ys)
+        x_rows, y_rows = _checked_lengths(xs, xs if ys is None else ys)
         if x_rows == y_rows:
             return cls(xs, ys)
         count, side = min(x_rows, y_rows), 1 if x_rows > y_rows else -1
@@ -54,6 +56,8 @@ class Rounds(NamedTuple):
     @classmethod
     def unstacked(cls, rows: PyTree, sides: PyTree) -> "Rounds":
         """The inverse of `stacked`."""
+        if count_rows(rows) == 1:
+            return cls(take_rows(rows, 0))
         xs, ys = (jax.tree.map(lambda leaf, at=at: leaf[at], rows) for at in (0, 1))
         if count_rows(rows) == 2:
             return cls(xs, ys)
@@ -62,22 +66,27 @@ class Rounds(NamedTuple):
     @property
     def size(self) -> int:
         """The room for rows in each round."""
-        return 2 if self.sides is None else 2 + self.sides.shape[1]
+        return len(self.leading) + (0 if self.sides is None else self.sides.shape[1])
+
+    @property
+    def leading(self) -> tuple[PyTree, ...]:
+        """The first row from each stream."""
+        return (self.xs,) if self.ys is None else (self.xs, self.ys)
 
     @property
     def present(self) -> Array | np.ndarray:
         """`(size, n)`: which rows are there."""
-        leading = np.ones((2, count_rows(self.xs)), bool)
+        leading = np.ones((len(self.leading), count_rows(self.xs)), bool)
         return leading if self.sides is None else jnp.concatenate([leading, self.sides.T != 0])
 
     @property
     def example(self) -> PyTree:
         """An observation of zeros, from which nothing can be learned about the first round."""
-        return jax.tree.map(lambda x, y: jnp.zeros(x.shape[1:], jnp.result_type(x, y)), self.xs, self.ys)
+        return jax.tree.map(lambda *rows: jnp.zeros(rows[0].shape[1:], jnp.result_type(*rows)), *self.leading)
 
     def stacked(self) -> PyTree:
         """All the rows, `(size, n, ...)`."""
-        pairs = jax.tree.map(lambda x, y: jnp.stack([x, y]), self.xs, self.ys)
+        pairs = jax.tree.map(lambda *rows: jnp.stack(rows), *self.leading)
         if self.sides is None:
             return pairs
         return jax.tree.map(lambda pair, extras: jnp.concatenate([pair, extras.swapaxes(0, 1)]), pairs, self.extras)
@@ -89,6 +98,8 @@ class Rounds(NamedTuple):
     def gaps(self, scores: Array) -> Array:
         """From `(size, n, k)` scores, x's less y's for the lone row and each other: `(others, n, k)`. 0 if absent."""
         chex.assert_shape(scores, (self.size, count_rows(self.xs), None))
+        if self.size == 1:
+            return scores
         x, y, extras = scores[0], scores[1], scores[2:]
         if self.sides is None:
             return (x - y)[None]

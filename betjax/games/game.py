@@ -11,7 +11,7 @@ from betjax.betting.bettors import ONS, Bettor
 from betjax.betting.mixture import Mixture
 from betjax.betting.payoffs import Linear, Payoff, Sigmoid
 from betjax.core.component import PyTree
-from betjax.core.nulls import NULLS, Null, Subject
+from betjax.core.nulls import Null, Subject
 from betjax.core.numerics import cast_like, float_dtype
 from betjax.core.rounds import Rounds
 from betjax.games.base import Bets, State, WitnessTest
@@ -49,6 +49,8 @@ class Game(WitnessTest):
         for part, kind in ((self.witness, Witness), (self.payoff, Payoff), (self.bettor, Bettor)):
             if not isinstance(part, kind):
                 raise TypeError(f"Game takes a witness, a payoff and a bettor; {part!r} is not a {kind.__name__}")
+        if self.under and self.under.subject == "density":
+            raise ValueError("a Stein null is fair only for the gaps that it works out itself: give it to the witness")
         linear = type(self.payoff) is Linear
         if linear and not self.witness.bounded:
             raise ValueError(
@@ -57,8 +59,8 @@ class Game(WitnessTest):
             )
         if self.hypothesis.linear and not linear:
             raise ValueError(
-                f"the equal-means null needs the linear payoff: {type(self.payoff).__name__} would raise "
-                "false alarms on samples with equal means and different shapes"
+                f"the {type(self.hypothesis).__name__} null needs the linear payoff: {type(self.payoff).__name__} "
+                "would raise false alarms on gaps that have mean 0 but are skewed"
             )
 
     def init_bettor(self, example: PyTree) -> _Bettors:
@@ -74,13 +76,14 @@ class Game(WitnessTest):
             mixed = _Bettors(scale, past, state.mixture.grown(bets.gains))
             return cast_like(mixed, state), Bets(state.mixture.mean(bets.gains))
 
-        return jax.lax.scan(one_round, state, (gaps.swapaxes(0, 1), rounds.present[1:].T))
+        return jax.lax.scan(one_round, state, (gaps.swapaxes(0, 1), rounds.present[-len(gaps) :].T))
 
     def _bet_on_score(self, scale: PyTree, past: PyTree, gaps: Array, present: Array) -> PyTree:
         payoff = self.hypothesis.payoff(functools.partial(self.payoff.squash, scale), gaps, present)
-        bet = jnp.clip(self.bettor.bet(past), 0 if self.backs_witness else -1, 1).astype(gaps.dtype)
+        lowest = 0 if self.backs_witness or self.hypothesis.one_sided else -1
+        bet = jnp.clip(self.bettor.bet(past), lowest, 1).astype(gaps.dtype)
         bets = Bets(jnp.where(jnp.isfinite(gaps).all(), bet * payoff, jnp.nan), payoff, bet)
-        return self.payoff.learn(scale, gaps[0]), self.bettor.learn(past, payoff), bets
+        return self.payoff.learn(scale, gaps[0]), self.bettor.learn(past, jnp.where(payoff > 1, 1, payoff)), bets
 
     def scores(self, state: State, points: PyTree) -> Array:
         """The witness learned so far at each row of `points`: high where x is more common than y."""
@@ -92,7 +95,7 @@ class Game(WitnessTest):
 
     @property
     def hypothesis(self) -> Null:
-        return self.under or NULLS[self.witness.null]
+        return self.under or self.witness.hypothesis
 
     @property
     def null(self) -> Subject:

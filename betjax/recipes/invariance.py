@@ -1,14 +1,18 @@
-"""Tests of symmetry, of independence, and of invariance under your own operators."""
+"""Tests of symmetry, of independence, plain or conditional, and of invariance under your own operators."""
+
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+from jax import Array
 
 from betjax.betting import bettors, payoffs
 from betjax.core.component import PyTree
+from betjax.core.nulls import EqualLaws
 from betjax.core.numerics import float_dtype
 from betjax.core.protocol import BettingTest
 from betjax.games.game import Game
-from betjax.games.invariance import Chain, InvarianceTest, Operator, Operators
+from betjax.games.invariance import Chain, InvarianceTest, ModelX, Operator, Operators
 from betjax.recipes.auto import auto
 from betjax.recipes.classical import kernel_mmd
 from betjax.witnesses import OGA, KernelMMD, Witness
@@ -41,6 +45,22 @@ def independence(test: BettingTest | Witness | None = None, *, crossed: bool = F
     return InvarianceTest(game.replace(witness=Averaged(game.witness)), Operators(_unchanged, _crossed, group=2))
 
 
+def conditional_independence(
+    sample: Callable[[Array, PyTree], PyTree], test: BettingTest | Witness | None = None, *, copies: int = 4
+) -> InvarianceTest:
+    """Test whether x is independent of y given z, in observations `(x, y, z)`, when x's law given z is known.
+
+    This is the model-X setting (Shaer et al., 2023). Nothing is assumed of y. Each observation is one round.
+
+    Args:
+        sample: `(key, z) -> x`, a JAX function that draws one x given one z. The test is as valid as this is right.
+        test: Any betting test or witness; `auto()` by default. It tells real rows from those with x drawn afresh.
+        copies: How many times x is drawn afresh for each row. Evidence grows up to `2 copies / (copies + 1)` as fast.
+    """
+    test = _as_test(test)
+    return InvarianceTest(test, ModelX(sample, copies if test.takes_rounds else 1))
+
+
 def invariance(
     first: Operator, second: Operator, test: BettingTest | Witness | None = None, *, exchangeable: bool = False
 ) -> InvarianceTest:
@@ -67,7 +87,7 @@ def invariance(
             "operators that are not exchangeable need a witness, or a game with a linear payoff: any other test "
             "would raise false alarms. Pass exchangeable=True if first is the identity and second undoes itself."
         )
-    return InvarianceTest(game, Operators(first, second))
+    return InvarianceTest(game.replace(under=EqualLaws()), Operators(first, second))
 
 
 def _as_test(test: BettingTest | Witness | None) -> BettingTest:

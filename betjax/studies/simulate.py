@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from betjax.core.component import Component, PyTree
-from betjax.core.protocol import BettingTest, Fault, SequentialTest, checked_alpha
+from betjax.core.component import PyTree
+from betjax.core.protocol import Fault, SequentialTest, checked_alpha
 from betjax.core.rounds import LARGEST_RATIO
 from betjax.games.invariance import InvarianceTest
 from betjax.studies.source import Draw
@@ -44,8 +44,8 @@ def simulate(
     `jax.distributed.initialize`, every process makes the same call and gets the whole study.
 
     Args:
-        test: A betting test or a competitor. An invariance test takes whatever the source gives as its
-            observations, and counts time in rounds.
+        test: A betting test or a competitor. A test of one stream, such as an invariance test, takes whatever
+            the source gives as its observations. Time is counted in rounds.
         source: One of `betjax.sources`, or any pure JAX function `(key, n) -> (xs, ys)`.
         key: A JAX random key.
         trials: The number of trials.
@@ -53,41 +53,30 @@ def simulate(
         alpha: The level of the test.
         rows: How many rows of x and of y a round has, such as `(10, 1)`. The further rows are further draws from
             the source, so its two streams must be independent of each other.
-        paths: Keep each trial's log-wealth. Every trial then runs to the horizon.
+        paths: Keep each trial's log-wealth, or an interval's width. Every trial then runs to the horizon.
         progress: Whether to show a bar once the study has run for two seconds. By default, only in a terminal.
 
     Raises:
         ValueError: If a setting is out of range, or the test broke down on some trial's data.
     """
-    _check(test.test if isinstance(test, InvarianceTest) else test, source, key, trials, horizon, alpha, paths)
+    test, pairing = (test.test, test.pairing) if isinstance(test, InvarianceTest) else (test, None)
+    _check(test, source, key, trials, horizon, alpha)
     # A plain function is no pytree; a Partial of it is one, equal to any other Partial of the same function.
     source = jax.tree_util.Partial(source) if jax.tree_util.all_leaves([source]) else source
     if len(rows) != 2 or min(rows) != 1 or max(rows) not in range(1, LARGEST_RATIO + 1):
         raise ValueError(f"rows must be (m, 1) or (1, m), for a whole m up to {LARGEST_RATIO}, not {rows!r}")
-    if isinstance(test, InvarianceTest):
-        if max(rows) > 1:
-            raise ValueError("an invariance test makes its own rounds: leave rows out")
-        source = _Paired(test, source)
-        test = test.test
-    trial = Trial(test.within(int(horizon)), source, alpha, int(horizon), bool(paths), (int(rows[0]), int(rows[1])))
-    chunks = _collect(trial, key, int(trials), progress)
-    outcome, log_wealth = jax.tree.map(lambda *parts: np.concatenate(parts), *chunks)
-    return Study(outcome.rejected, outcome.accepted, outcome.stopping_time, int(horizon), float(alpha), log_wealth)
+    unit = "observations" if pairing or test.streams == 1 else "pairs" if max(rows) == 1 else "rounds"
+    if unit == "observations" and max(rows) > 1:
+        raise ValueError("a test of one stream makes its own rounds: leave rows out")
+    horizon, rows = int(horizon), (int(rows[0]), int(rows[1]))
+    trial = Trial(test.within(horizon), source, alpha, horizon, bool(paths), rows, pairing)
+    outcome, kept = jax.tree.map(lambda *parts: np.concatenate(parts), *_collect(trial, key, int(trials), progress))
+    per_round = pairing.observations_for(2) - pairing.observations_for(1) if pairing else 1
+    ending = outcome.rejected, outcome.accepted, outcome.stopping_time
+    return Study(*ending, horizon, float(alpha), **kept, unit=unit, per_round=per_round)
 
 
-class _Paired(Component):
-    """A source of observations as a source of an invariance test's pairs."""
-
-    test: InvarianceTest
-    source: Draw
-
-    def __call__(self, key: Array, n: int) -> tuple[PyTree, PyTree]:
-        return self.test.pairs(self.source(key, self.test.pairing.observations_for(n)))
-
-
-def _check(
-    test: SequentialTest, source: Draw, key: Array, trials: int, horizon: int, alpha: float, paths: bool
-) -> None:
+def _check(test: SequentialTest, source: Draw, key: Array, trials: int, horizon: int, alpha: float) -> None:
     if not isinstance(test, SequentialTest):
         raise TypeError(f"test must be a sequential test, such as betjax.kernel_mmd(), not {test!r}")
     if not callable(source) or isinstance(source, type):
@@ -98,8 +87,6 @@ def _check(
         if not isinstance(count, numbers.Integral) or not 1 <= count <= _LONGEST:
             raise ValueError(f"{name} must be an integer from 1 to {_LONGEST:,}, not {count!r}")
     checked_alpha(alpha)
-    if paths and not isinstance(test, BettingTest):
-        raise ValueError(f"{type(test).__name__} has no wealth, so it has no paths to keep")
 
 
 def _raise_on_fault(outcome: Outcome, first: int) -> None:
@@ -117,9 +104,9 @@ def _collect(trial: Trial, key: Array, trials: int, progress: bool | None) -> li
     chunks, done = [], 0
     bar = tqdm(total=trials, unit="trial", delay=2, disable=None if progress is None else not progress, leave=False)
     with bar, contextlib.closing(play_chunks(trial, key, trials)) as played:  # closing drops the chunks not yet begun
-        for outcome, log_wealth in played:
+        for outcome, paths in played:
             _raise_on_fault(outcome, done)
-            chunks.append((outcome, log_wealth))
+            chunks.append((outcome, paths))
             done += len(outcome.rejected)
             bar.update(len(outcome.rejected))
     return chunks

@@ -9,8 +9,8 @@ from jax import Array
 
 from betjax.core.component import Component, PyTree, static
 
-Draw = Callable[[Array, int], tuple[PyTree, PyTree]]
-"""What `simulate` takes as a source: `(key, n) -> (xs, ys)`."""
+Draw = Callable[[Array, int], PyTree]
+"""What `simulate` takes as a source: `(key, n) -> (xs, ys)`, or the observations of a test of one stream."""
 
 _PAGE = 64
 
@@ -36,7 +36,7 @@ class Source(Component):
 
         def page(number: Array) -> tuple[PyTree, PyTree]:
             times = number * _PAGE + jnp.arange(_PAGE, dtype=jnp.int32)
-            return checked_pairs(self.draw(jax.random.fold_in(key, number), times), _PAGE)
+            return checked_rows(self.draw(jax.random.fold_in(key, number), times), _PAGE)
 
         def cut(pages: Array) -> Array:
             return jax.lax.dynamic_slice_in_dim(jax.lax.collapse(pages, 0, 2), offset if widest_offset else 0, size)
@@ -57,11 +57,11 @@ class IID(Source):
         return self.function(key, len(times))
 
 
-def checked_pairs(pairs: tuple[PyTree, PyTree], rows: int) -> tuple[PyTree, PyTree]:
+def checked_rows(drawn: PyTree, rows: int) -> PyTree:
     """What a source gave, as arrays. Too few rows must be an error: a slice past the end would repeat some."""
-    shapes = jax.tree.map(jnp.shape, pairs)
-    pairs = jax.tree.map(jnp.asarray, tuple(pairs))
-    halves = [jax.tree.map(jnp.shape, half) for half in pairs]
-    if len(halves) != 2 or halves[0] != halves[1] or any(leaf.shape[:1] != (rows,) for leaf in jax.tree.leaves(pairs)):
-        raise ValueError(f"the source must give xs and ys of one shape with {rows} rows, but gave {shapes}")
-    return pairs
+    drawn = jax.tree.map(jnp.asarray, drawn)
+    if isinstance(drawn, Array) and drawn.shape[:2] == (2, rows):  # xs and ys, stacked
+        drawn = tuple(drawn)
+    if any(leaf.shape[:1] != (rows,) for leaf in jax.tree.leaves(drawn)):
+        raise ValueError(f"the source must give arrays with {rows} rows, but gave {jax.tree.map(jnp.shape, drawn)}")
+    return drawn

@@ -30,7 +30,7 @@ _BATCHED_LAPACK = re.compile(r'@lapack_.*num_batch_dims = "[1-9]')
 _inspected: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
 
 
-def play_chunks(trial: Trial, key: Array, trials: int) -> Generator[tuple[Outcome, np.ndarray | None], None, None]:
+def play_chunks(trial: Trial, key: Array, trials: int) -> Generator[tuple[Outcome, dict[str, np.ndarray]], None, None]:
     """The results of consecutive runs of trials. Each run is one call on all devices."""
     trial, key = jax.tree.map(jnp.asarray, (trial, key))
     room = min(_CHUNK_TRIALS, max(1, _CHUNK_PATH_VALUES // trial.horizon)) if trial.paths else _CHUNK_TRIALS

@@ -5,6 +5,7 @@ from betjax.witnesses.deep_kernel import DeepKernel
 from betjax.witnesses.kernel import KernelMMD
 from betjax.witnesses.mean import BoundedMean
 from betjax.witnesses.neural import Neural
+from betjax.witnesses.stein import KernelStein
 from betjax.witnesses.strategies import ERM, OGA, MeanEmbedding
 from betjax.witnesses.threshold import KolmogorovSmirnov, ThresholdGrid
 from betjax.witnesses.wrappers import OnFeatures
@@ -16,6 +17,7 @@ __all__ = [
     "DeepKernel",
     "Fixed",
     "KernelMMD",
+    "KernelStein",
     "KolmogorovSmirnov",
     "MeanEmbedding",
     "Neural",

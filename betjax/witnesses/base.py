@@ -10,7 +10,7 @@ from jax import Array
 
 from betjax.core.component import Component, PyTree, static
 from betjax.core.domain import Domain
-from betjax.core.nulls import Subject
+from betjax.core.nulls import NULLS, Null, Subject
 from betjax.core.numerics import cast_like, count_rows, take_rows
 from betjax.core.rounds import Blinding, Rounds
 
@@ -38,7 +38,8 @@ class Witness(Component):
     """A function, learned from past rounds, that tries to score x above y.
 
     Write `score`, and `init` and `learn` if it has anything to learn. `score` is never told which stream a
-    point came from and `learn` runs after the bet, so the test is valid whatever the two do.
+    point came from and `learn` runs after the bet, so the test is valid whatever the two do. That ends if you
+    override `gaps` or `compare`.
     """
 
     def init(self, key: Array, example: PyTree) -> PyTree:
@@ -51,6 +52,10 @@ class Witness(Component):
 
     def learn(self, state: PyTree, x: PyTree, y: PyTree) -> PyTree:
         """The state after seeing one more pair: the leading pair of a round."""
+        return state
+
+    def observe(self, state: PyTree, row: PyTree) -> PyTree:
+        """In a game on one stream, which has no pairs to `learn` from: the state after seeing one more row."""
         return state
 
     def gaps(self, state: PyTree, xs: PyTree, ys: PyTree) -> tuple[PyTree, Array]:
@@ -67,6 +72,8 @@ class Witness(Component):
 
         Every row of a round is scored, and then its leading pair is learned from. Override this to learn from all.
         """
+        if rounds.size == 1:
+            return self._scan(state, rounds, self.observe)
         if rounds.size == 2:
             state, gaps = self.gaps(state, rounds.xs, rounds.ys)
             return state, jnp.reshape(gaps, (1, count_rows(rounds.xs), -1))
@@ -80,13 +87,13 @@ class Witness(Component):
 
     def _scan(self, state: PyTree, rounds: Rounds, learn: Callable[..., PyTree]) -> tuple[PyTree, Array]:
         def one_round(state: PyTree, round: tuple[PyTree, ...]) -> tuple[PyTree, Array]:
-            rows, x, y = round
+            rows, *leading = round
             scores = jax.vmap(self.score, (None, 0))(state, rows)
-            return cast_like(learn(state, x, y), state), jnp.reshape(scores, (rounds.size, -1))
+            return cast_like(learn(state, *leading), state), jnp.reshape(scores, (rounds.size, -1))
 
         blinding = Blinding.of(rounds.flat(), rounds.present)
         hidden = jax.tree.map(lambda leaf: blinding.hide(leaf).swapaxes(0, 1), rounds.stacked())
-        state, scores = jax.lax.scan(one_round, state, (hidden, rounds.xs, rounds.ys))
+        state, scores = jax.lax.scan(one_round, state, (hidden, *rounds.leading))
         return state, blinding.gaps(scores.swapaxes(0, 1), rounds)
 
     @property
@@ -103,6 +110,11 @@ class Witness(Component):
     def null(self) -> Subject:
         """The null hypothesis that tests built on this witness must be valid for."""
         return "distributions"
+
+    @property
+    def hypothesis(self) -> Null:
+        """That null as a part. A game takes it unless it is given another."""
+        return NULLS[self.null]
 
     @property
     def domain(self) -> Domain:

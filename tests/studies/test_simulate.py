@@ -66,10 +66,12 @@ def test_a_larger_study_extends_a_smaller_one_without_tracing_again(monkeypatch)
     assert simulate(ORACLE, SHIFT.replace(shift=0), KEY, 4000, 150, alpha=0.1).rejection_rate <= 0.1
 
 
-def test_groups_as_on_an_accelerator_change_nothing(monkeypatch):
-    alone = simulate(ORACLE, SHIFT, KEY, trials=37, horizon=150)
+@pytest.mark.parametrize("generator", ["threefry2x32", "rbg"])
+def test_groups_as_on_an_accelerator_change_nothing(generator, monkeypatch):
+    key = jax.random.key(7, impl=generator)
+    alone = simulate(ORACLE, SHIFT, key, trials=37, horizon=150)
     monkeypatch.setattr(spread, "_on_cpu", lambda: False)
-    np.testing.assert_array_equal(simulate(ORACLE, SHIFT, KEY, 37, 150).stopping_time, alone.stopping_time)
+    np.testing.assert_array_equal(simulate(ORACLE, SHIFT, key, 37, 150).stopping_time, alone.stopping_time)
 
 
 @pytest.mark.parametrize(("batch", "devices"), [((), 2), ((50,), 1)])
@@ -106,6 +108,14 @@ def test_the_sprt_can_stop_without_rejecting():
     np.testing.assert_array_equal(study.accepted, at_stop <= -np.log(20))
     np.testing.assert_array_equal(study.rejected, at_stop >= np.log(20))
     assert min(study.accepted.mean(), study.rejection_rate, study.censored_share) > 0
+
+
+def test_crossed_rounds_are_printed_as_the_observations_that_they_read():
+    study = simulate(
+        bj.independence(bj.witnesses.Fixed(lambda z: (z[0] * z[1]).sum()), crossed=True), SHIFT, KEY, 2, 30
+    )
+    assert "up to 60 observations, 2 to a round" in repr(study)
+    assert study.summary()["mean_observations"] == 2 * study.mean_stopping_time
 
 
 def spoiled(shift, key, n):
