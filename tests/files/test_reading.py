@@ -150,6 +150,7 @@ REFUSED = {
     "between its commas.*--sep ';'": "1,5;2,5\n3,25;4,5;\n7,1;2,2;\n",
     "--encoding": CLEAN.encode("cp1252"),
     "--encoding utf-16": CLEAN.encode("utf-16"),
+    "no rows of data": "name",
     "never closed": CLEAN.replace("3,true", '3,"true'),
     "is HTML": "\n<!DOCTYPE html>\n<html><body>a,b</body></html>\n",
     "does not name the 5 columns": "Sales\n" + BODY,
@@ -390,3 +391,9 @@ def test_a_rare_spelling_is_no_extra_group(save, slip):
         save("arm,v\n" + "control,1\ntreatment,2\n" * 30 + f"{slip},3\n" * 3), "arm", None, Settings()
     )
     assert (len(samples.x), len(samples.y)) == (30, 33)
+
+
+def test_columns_that_are_not_compared_are_kept_aside(save):
+    path = save("arm,v,at,id\n" + "a,1,2024-01-31,7\nb,2,2024-02-01,8\n" * 10 + "b,3,2024-02-02,lost\n")
+    x, y = read_groups(path, "arm", None, Settings(columns=["v"])).aside
+    assert (list(x), x["at"].dtype.kind, len(x), y["id"].iloc[-1]) == (["at", "id"], "M", 10, "lost")
