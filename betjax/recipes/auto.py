@@ -1,40 +1,47 @@
-"""The default test."""
+"""The default test. `python -m experiments.tuning` learns its numbers."""
 
-from betjax.experts import (
-    AllColumns,
-    ColumnPairs,
-    EachColumn,
-    MeanShift,
-    Missingness,
-    Neighbours,
-    Regression,
-    columns,
-)
+from betjax.experts import AllColumns, ColumnPairs, Conditionals, EachColumn, Harmonics, Landmarks, Missingness, columns
 from betjax.games.panel import Panel
 from betjax.witnesses import Witness
 
-_SLOPES = (1.4, 0.58, 0.3, 0.1, 0.03)
-_SLOPE_SHARES = (0.08, 0.62, 0.2, 0.06, 0.04)
+_SLOPES = (1.6, 0.62, 0.3, 0.1, 0.03)
+_SLOPE_SHARES = (0.08, 0.65, 0.18, 0.05, 0.04)
 
-# Shares are relative. Tails, repeats and neighbours draw theirs only on data that keep them busy.
+# Shares are relative. An expert with `busy` draws its share only on data that keep it so.
 _ONE_COLUMN = (
-    EachColumn("level", 0.24, columns.location),
-    EachColumn("spread", 0.05, columns.spread),
-    EachColumn("skew", 0.03, columns.skew),
-    EachColumn("spread", 0.025, columns.concentration),
-    EachColumn("tails", 0.12, columns.upper_tail, busy=1.5),
-    EachColumn("tails", 0.12, columns.lower_tail, busy=1.5),
-    # Betting against repeats would win on samples that share rows, such as a table and its copy.
-    EachColumn("category mix", 0.05, columns.repeats, busy=1.0, directed=True),
-    Missingness("missingness", 0.08),
+    EachColumn("level", 0.33, columns.location, gain=0.8),
+    EachColumn("spread", 0.03, columns.spread, gain=0.9),
+    EachColumn("spread", 0.02, columns.concentration, gain=1.0),
+    EachColumn("tails", 0.03, columns.high, gain=0.6),
+    EachColumn("tails", 0.025, columns.low, gain=0.9),
+    EachColumn("tails", 0.12, columns.far_above, busy=2.0, gain=1.0),
+    EachColumn("tails", 0.1, columns.far_below, busy=2.0, gain=1.0),
+    # Betting against these two would win on samples that share rows, such as a table and its copy.
+    EachColumn("category mix", 0.07, columns.repeats, busy=0.5, directed=True, gain=0.6),
+    EachColumn("category mix", 0.15, columns.exclusive, busy=1.5, directed=True, gain=1.0),
+    Missingness("missingness", 0.1),
 )
 _JOINT = (
-    AllColumns(0.045, columns.level),
-    AllColumns(0.03, columns.either_tail),
-    ColumnPairs(product_share=0.045, bend_share=0.025, overall_share=0.015, learned_share=0.035),
-    MeanShift(0.08),
-    Regression(prediction_share=0.06, residual_share=0.1, radius_share=0.06),
-    Neighbours(scales=(0.004, 0.05), shares=(0.15, 0.07)),
+    AllColumns(0.05, columns.level),
+    ColumnPairs(product_share=0.045, bend_share=0, overall_share=0.015, learned_share=0.035, effect=0.7, bend_budget=0),
+    Conditionals(
+        mean_share=0.1,
+        prediction_share=0.1,
+        residual_share=0.1,
+        size_share=0.12,
+        surprise_share=0.12,
+        radius_share=0.02,
+        overall_share=0.01,
+        doubt=5,
+        ridge=0.2,
+        raw=0.3,
+        gains=(2.5, 3.5),
+        bend=3,
+        far=8,
+        busy=(5, 4),
+    ),
+    Landmarks(scales=(0.004, 0.025), shares=(0.2, 0.12), widening=1.4, doubt=5, busy=0.35),
+    Harmonics(share=0.05, effect=0.25, odds=5, smoothness=1.2),
 )
 
 

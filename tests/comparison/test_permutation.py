@@ -53,7 +53,7 @@ def test_shuffles_are_uniform_within_each_round_and_leave_absent_rows_alone():
 def test_it_finds_a_shift_that_the_wealth_alone_does_not_and_is_quiet_on_equal_rows():
     rows = np.random.default_rng(3).normal(size=(2, 128, 4)).astype(np.float32)
     rows[:, :, 1:] = 0
-    rows[..., 0] += np.float32([[0], [0.33]]) - rows[..., 0].mean(axis=1, keepdims=True)
+    rows[..., 0] += np.float32([[0], [0.38]]) - rows[..., 0].mean(axis=1, keepdims=True)
     program, block = Program(bj.auto(), (4,), 4, False), Block.of_pairs(rows)
     log_wealth = program.play(program.start(0), block)[1][0]
     assert log_wealth.max() < np.log(20)
