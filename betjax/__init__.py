@@ -22,10 +22,12 @@ from betjax.games.panel import Panel
 from betjax.games.pool import pool
 from betjax.games.tolerance import Tolerant
 from betjax.learning import networks
+from betjax.learning.training import Trainer
 from betjax.recipes.auto import auto, columnwise
 from betjax.recipes.classical import bounded_mean, kernel_mmd, kolmogorov_smirnov
-from betjax.recipes.invariance import independence, invariance, symmetry
-from betjax.recipes.neural import neural, warm_start
+from betjax.recipes.goodness_of_fit import goodness_of_fit
+from betjax.recipes.invariance import conditional_independence, independence, invariance, symmetry
+from betjax.recipes.neural import deep_kernel, neural, warm_start
 from betjax.reports.invariance_result import InvarianceResult
 from betjax.reports.result import Result
 from betjax.stopping.detection import ShiryaevRoberts
@@ -33,6 +35,7 @@ from betjax.stopping.discoveries import e_bh
 from betjax.studies import sources
 from betjax.studies.simulate import simulate
 from betjax.studies.study import Study
+from betjax.studies.sweep import sweep
 from betjax.studies.trial import trial_keys
 from betjax.witnesses import Witness, kernels
 
@@ -58,14 +61,18 @@ __all__ = [
     "ShiryaevRoberts",
     "Study",
     "Tolerant",
+    "Trainer",
     "Witness",
     "auto",
     "bettors",
     "bounded_mean",
     "columnwise",
     "competitors",
+    "conditional_independence",
+    "deep_kernel",
     "e_bh",
     "experts",
+    "goodness_of_fit",
     "independence",
     "independence_test",
     "intervals",
@@ -85,6 +92,7 @@ __all__ = [
     "simulate",
     "sources",
     "static",
+    "sweep",
     "symmetry",
     "symmetry_test",
     "testing",

@@ -58,7 +58,9 @@ class Domain(NamedTuple):
         """Which rounds keep to the terms, and the rounds with all others set to 0."""
         if self.takes_missing and not self.bounds:
             return jnp.ones(count_rows(rounds), bool), rounds
-        admitted = self.admits(flatten_rows(rounds.xs)) & self.admits(flatten_rows(rounds.ys))
+        admitted = self.admits(flatten_rows(rounds.xs))
+        if rounds.size > 1:
+            admitted &= self.admits(flatten_rows(rounds.ys))
         if rounds.size > 2:
             admitted &= (self.admits(rounds.flat()) | ~rounds.present).all(axis=0)
         return admitted, blank_rows(rounds, ~admitted)

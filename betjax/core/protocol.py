@@ -91,9 +91,14 @@ class SequentialTest(Component):
         """What a study can keep of each report, by name."""
         return {}
 
-    def step(self, state: PyTree, pair: tuple[PyTree, PyTree] | Rounds) -> tuple[PyTree, PyTree]:
-        """Read one pair `(x, y)`, or one entry of a `Rounds`. This is the signature that `lax.scan` expects."""
-        return _step(self, state, Rounds(*pair))
+    def step(self, state: PyTree, pair: PyTree) -> tuple[PyTree, PyTree]:
+        """Read one pair `(x, y)`, one row of a single stream, or one entry of a `Rounds`. Fit for `lax.scan`."""
+        return _step(self, state, Rounds(pair) if self.streams == 1 and not isinstance(pair, Rounds) else Rounds(*pair))
+
+    @property
+    def streams(self) -> int:
+        """How many it reads. With 1, a round is a single row, and `ys` is None."""
+        return 2
 
     @property
     def takes_rounds(self) -> bool:
@@ -152,6 +157,10 @@ class BettingTest(SequentialTest):
         """That hypothesis as a part, which tells `betjax.testing` how to check the test."""
         return NULLS[self.null]
 
+    @property
+    def streams(self) -> int:
+        return self.hypothesis.streams
+
     def one_sided(self) -> "BettingTest":
         """The test without bets against a witness that learns its own sign. Samples that are too alike pay those."""
         return self
@@ -171,6 +180,8 @@ def checked_alpha(alpha: Any) -> float:
 
 def play(test: SequentialTest, state: PyTree, rounds: Rounds) -> tuple[PyTree, PyTree]:
     """`test.play`, with the state's dtypes kept so that it can be the carry of a loop."""
+    if len(rounds.leading) != test.streams:
+        raise ValueError(f"this {type(test).__name__} reads {'one stream' if test.streams == 1 else 'both xs and ys'}")
     if rounds.size > 2 and not test.takes_rounds:
         raise ValueError(f"a {type(test).__name__} reads pairs only, so xs and ys must have the same shapes")
     played, info = test.play(state, rounds)

@@ -62,7 +62,7 @@ class WitnessTest(BettingTest):
         count, dtype = count_rows(rounds), state.wealth.log.total.dtype
         admitted, rounds = self.domain.screen(rounds)
         witness, gaps = self.scorer.compare(state.witness, rounds)
-        chex.assert_shape(gaps, (rounds.size - 1, count, None))
+        chex.assert_shape(gaps, (max(rounds.size - 1, 1), count, None))
         bettor, bets = self.bet(state.bettor, gaps.astype(dtype), rounds, state.seen)
         # Holding back one part in ten million keeps the bet fair and the wealth above 0.
         log_factors = jnp.log1p(bets.gains * (1 - float(jnp.finfo(dtype).eps)))

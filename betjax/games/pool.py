@@ -13,7 +13,7 @@ from betjax.betting.mixture import Mixture
 from betjax.core.component import PyTree
 from betjax.core.domain import Domain
 from betjax.core.evidence import Evidence
-from betjax.core.nulls import Subject
+from betjax.core.nulls import NULLS, Null, Subject
 from betjax.core.protocol import BettingTest, Info
 from betjax.core.rounds import Rounds
 
@@ -27,6 +27,8 @@ class Pool(BettingTest):
     def validate(self) -> None:
         if not self.tests or not all(isinstance(test, BettingTest) for test in self.tests):
             raise TypeError("a pool needs at least one test, and each must have a wealth")
+        if len({test.streams for test in self.tests}) > 1:
+            raise TypeError("a pool cannot mix tests of one stream with tests of two")
         if jnp.shape(self.weights) != (len(self.tests),):
             raise ValueError(f"a pool of {len(self.tests)} tests needs as many weights, not {jnp.size(self.weights)}")
         self.require_positive("weights")
@@ -58,6 +60,11 @@ class Pool(BettingTest):
     @property
     def null(self) -> Subject:
         return "means" if all(test.null == "means" for test in self.tests) else "distributions"
+
+    @property
+    def hypothesis(self) -> Null:
+        first, *others = (test.hypothesis for test in self.tests)
+        return first if first.streams == 1 or all(type(null) is type(first) for null in others) else NULLS[self.null]
 
     @property
     def block_size(self) -> int:

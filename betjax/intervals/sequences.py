@@ -47,8 +47,8 @@ class ConfidenceSequence(SequentialTest):
         return ()
 
     def init(self, key: Array, example: PyTree) -> tuple[PyTree, KahanSum, Clock]:
-        learner, pair = self.init_learner(key, example), take_rows(Rounds(example, example), None)
-        shape = jax.eval_shape(self.terms, learner, pair)[1].shape[1:]
+        learner, block = self.init_learner(key, example), take_rows(Rounds(*[example] * self.streams), None)
+        shape = jax.eval_shape(self.terms, learner, block)[1].shape[1:]
         return learner, KahanSum.zero(float_dtype(example), shape), Clock.start()
 
     def play(self, state: tuple[PyTree, KahanSum, Clock], rounds: Rounds) -> tuple[PyTree, Totals]:
@@ -72,7 +72,7 @@ class ConfidenceSequence(SequentialTest):
 
 
 class Mean(ConfidenceSequence):
-    """For the mean of x, one column within bounds known in advance. y is not read."""
+    """For the mean of one stream of numbers, within bounds known in advance."""
 
     low: float | Array = 0.0
     high: float | Array = 1.0
@@ -90,6 +90,10 @@ class Mean(ConfidenceSequence):
         return low, high
 
     @property
+    def streams(self) -> int:
+        return 1
+
+    @property
     def domain(self) -> Domain:
         return Domain(bounds=(self.low, self.high))
 
@@ -104,6 +108,10 @@ class MeanDifference(Mean):
     def interval(self, info: Totals, alpha: ArrayLike = 0.05) -> tuple[Array, Array]:
         low, high = (end * (self.high - self.low) for end in bounds.interval(info.sums, alpha))
         return low, high
+
+    @property
+    def streams(self) -> int:
+        return 2
 
     @property
     def takes_rounds(self) -> bool:
@@ -130,7 +138,7 @@ class _OnGrid(ConfidenceSequence):
 
 
 class Quantile(_OnGrid):
-    """For the `share` quantile of x, one column. Its ends lie among increasing `thresholds`. y is not read."""
+    """For the `share` quantile of one stream of numbers. Its ends lie among increasing `thresholds`."""
 
     share: float | Array = 0.5
 
@@ -149,6 +157,10 @@ class Quantile(_OnGrid):
             for own, side in ((sums, 1), (bounds.mirrored(sums), -1))
         )
         return jnp.where(below, self._edges(), -jnp.inf).max(-1), jnp.where(above, self._edges(), jnp.inf).min(-1)
+
+    @property
+    def streams(self) -> int:
+        return 1
 
 
 class KolmogorovDistance(_OnGrid):

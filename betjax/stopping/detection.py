@@ -53,7 +53,7 @@ class ShiryaevRoberts(SequentialTest):
 
     def init(self, key: Array, example: PyTree) -> DetectionState:
         inner, zero = self.test.init(key, example), jnp.zeros((), float_dtype(example))
-        _, strands = jax.eval_shape(self.test.strands, inner, take_rows(Rounds(example, example), None), zero)
+        _, strands = jax.eval_shape(self.test.strands, inner, take_rows(Rounds(*[example] * self.streams), None), zero)
         nothing = jnp.zeros(strands.gains.shape[1:], zero.dtype)
         return DetectionState(
             inner, zero, jnp.zeros((), jnp.int32), _Holdings(nothing, nothing, zero - jnp.log(self.every))
@@ -82,6 +82,10 @@ class ShiryaevRoberts(SequentialTest):
     def onset(self, state: DetectionState) -> Array:
         """The first round after the change, counted from 1: when the wealth now held was fed in, on average."""
         return state.seen + 1 - state.holdings.ages.sum()
+
+    @property
+    def streams(self) -> int:
+        return self.test.streams
 
     @property
     def takes_rounds(self) -> bool:

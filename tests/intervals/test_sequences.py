@@ -65,7 +65,7 @@ def test_it_covers_at_every_look_and_narrows(name):
     sequence, source, width = CASES[name]
 
     def one_trial(key):
-        return sequence.interval(bj.run(sequence, *source(key, 1024)), 0.1)
+        return sequence.interval(bj.run(sequence, *source(key, 1024)[: sequence.streams]), 0.1)
 
     low, high = jax.jit(jax.vmap(one_trial))(jax.random.split(jax.random.key(0), 30))
     assert ((low > sequence.truth) | (high < sequence.truth)).any(axis=1).sum() <= 3
@@ -75,7 +75,9 @@ def test_it_covers_at_every_look_and_narrows(name):
 
 def test_a_study_counts_the_trials_that_ever_miss():
     sequence, key = CASES["difference"][0], jax.random.key(1)
-    assert bj.simulate(sequence, coins, key, 100, 512).rejection_rate <= 0.05
+    study = bj.simulate(sequence, coins, key, 100, 512, paths=True)
+    assert study.coverage >= 0.95
+    assert study.width[:, -1].mean() < study.width[:, 50].mean() / 2
     assert bj.simulate(sequence.replace(truth=0), coins, key, 100, 512).rejection_rate > 0.95
 
 
@@ -86,7 +88,7 @@ def test_further_rows_of_one_sample_narrow_a_difference(rng):
 
 
 def test_a_value_out_of_bounds_is_a_fault_and_counts_for_nothing():
-    info = bj.run(intervals.Mean(), np.array([0.5, 0.5, 7, 0.5]), np.zeros(4))
+    info = bj.run(intervals.Mean(), np.array([0.5, 0.5, 7, 0.5]))
     assert (info.fault.tolist(), info.sums[-1, 0]) == ([0, 0, 1, 1], 2)
 
 
