@@ -1,0 +1,70 @@
+"""Cutting two samples into windows that belong together: by a shared clock, by position, or at random."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from betjax.sampling.samples import Both, Samples
+from betjax.sampling.scores import Scores, Sums
+
+MOST_WINDOWS = 2048
+
+_RARER_PER_WINDOW = 8
+
+
+class Windows(NamedTuple):
+    """Each row's window, in each sample. Window -1 holds the rows that are in none."""
+
+    of_rows: Both
+    size: int
+    """How many windows there are."""
+
+    @classmethod
+    def by_position(cls, sizes: tuple[int, int]) -> "Windows":
+        """The same share of each sample in every window."""
+        count = min(*sizes, MOST_WINDOWS)
+        x, y = (
+            np.repeat(np.arange(count, dtype=np.int32), np.diff(-(-np.arange(count + 1) * n // count))) for n in sizes
+        )
+        return cls((x, y), count)
+
+    @classmethod
+    def by_clock(cls, x: np.ndarray, y: np.ndarray) -> "Windows | None":
+        """Windows in time, or None if the samples mostly cover different times.
+
+        Where both samples have rows at the same instants, each is a window. Otherwise a window holds a fixed
+        number of rows, whichever sample they are from: closing it by their labels would let a trend in.
+        """
+        times, sizes = np.concatenate([x, y]), (len(x), len(y))
+        _, instants, counts = np.unique(times, return_inverse=True, return_counts=True)
+        rows_each = _RARER_PER_WINDOW * len(times) // min(sizes)
+        for windows, enough in ((instants, 0.8), (((np.cumsum(counts) - counts) // rows_each)[instants], 0.25)):
+            own = np.split(np.where(np.isnan(times), -1, windows), [len(x)])
+            x_counts, y_counts = (np.bincount(rows + 1, minlength=windows.max() + 2)[1:] for rows in own)
+            if np.minimum(x_counts, y_counts).sum() >= enough * min(sizes):
+                shared = (x_counts > 0) & (y_counts > 0)
+                numbers = np.append(np.where(shared, np.cumsum(shared) - 1, -1), -1)
+                return cls((numbers[own[0]], numbers[own[1]]), np.count_nonzero(shared))
+        return None
+
+    @classmethod
+    def by_unit(cls, units: Both, rng: np.random.Generator) -> "Windows":
+        """Whole units dealt out at random."""
+        counts = units[0].max() + 1, units[1].max() + 1
+        dealt = cls.by_position(counts)
+        x, y = (rng.permutation(windows)[own] for windows, own in zip(dealt.of_rows, units, strict=True))
+        return cls((x, y), dealt.size)
+
+    def coarsened(self) -> "Windows":
+        """Neighbours joined, until there are few enough to hold each one's sums."""
+        step = -(-self.size // MOST_WINDOWS)
+        return Windows((self.of_rows[0] // step, self.of_rows[1] // step), -(-self.size // step))
+
+    def differences(self, samples: Samples, scores: Scores, weights: Both | tuple[None, None] = (None, None)) -> Sums:
+        """The series of x's mean scores less y's."""
+        windows = self.coarsened()
+        x, y = (
+            scores.sums(sample, own, windows.size, weight)
+            for sample, own, weight in zip(samples, windows.of_rows, weights, strict=True)
+        )
+        return x.minus(y)

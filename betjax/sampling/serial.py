@@ -1,0 +1,174 @@
+"""Finding the columns in which rows depend on the rows before them.
+
+The sign is that the means of blocks of rows vary more than those of independent rows would, at any block length. The
+first few autocorrelations would miss a faint slow component, which does as much harm as a strong quick one.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from betjax.sampling.matching import MOST_WINDOWS
+from betjax.sampling.samples import Sample
+from betjax.sampling.scores import JOINT, Scores, Sums
+from betjax.sampling.variance import NO_VARIANCE, by_block_length, excess, standard_score, threshold
+
+FALSE_FLAGS = 0.005
+"""About how often a table of independent rows is taken for a series."""
+
+SUSPICIOUS = 2.0
+"""Once one column is slow, this standard score is enough for another."""
+
+_TOGETHER = 3.2
+_DOUBT = 0.3
+_SETTLING_ROWS = 16
+_EFFECTIVE_LENGTHS = 4
+_SHORTEST_STRATUM = 8
+_PERIOD_CELLS = 1 << 16
+_LONG_BLOCKS = 8
+
+Series = list[tuple[Sums, np.ndarray | None]]
+"""Sums over consecutive groups of rows, each with the groups that open a stratum."""
+
+
+def in_row_order(samples: Sequence[Sample], opens: Sequence[np.ndarray] | None, scores: Scores) -> Series:
+    """Each sample's own series. Its strata are left out if they are too short to show anything."""
+    series: Series = []
+    for sample, own in zip(samples, opens or [np.arange(sample.size) == 0 for sample in samples], strict=True):
+        if np.count_nonzero(own) * _SHORTEST_STRATUM <= sample.size:
+            starts = own.copy()
+            starts[:: -(-sample.size // MOST_WINDOWS)] = True
+            groups = np.cumsum(starts, dtype=np.int32) - 1
+            series.append((scores.sums(sample, groups, groups[-1] + 1), own[starts]))
+    return series
+
+
+def slow_columns(
+    samples: Sequence[Sample],
+    columns: np.ndarray,
+    series_of: Callable[[Scores], Series],
+    limit: float | None = None,
+    least_step: float = np.inf,
+) -> np.ndarray:
+    """Those of `columns` that show dependence, alone or together.
+
+    Args:
+        samples: What the scores are fitted to.
+        columns: The columns to examine.
+        series_of: Gives the series of the scores.
+        limit: The standard score that one of them must pass; by default one that independent rows seldom do.
+        least_step: A lone step with this standard score, between independent rows, is a change and not dependence.
+    """
+    if not len(columns):
+        return columns
+    scores = Scores.fit(samples, columns, joint=True)
+    (owners, kinds), series = scores.layout(), series_of(scores)
+    if not series:
+        return columns[:0]
+    (each, together), tests = _excesses(series, scores.whitened()), len(owners) * _EFFECTIVE_LENGTHS
+    if each.max() < (limit or threshold(FALSE_FLAGS, tests)) and together < (limit or _TOGETHER):
+        return columns[:0]
+    if split := _split_at_step(series, least_step):
+        remaining, remaining_together = _excesses(split, scores.whitened())
+        if remaining.max() < threshold(_DOUBT, tests) and remaining_together < SUSPICIOUS:
+            return columns[:0]
+    slow = np.unique(owners[(each > SUSPICIOUS) & (kinds != JOINT)])
+    if not len(slow):
+        return np.unique(owners[each >= min(SUSPICIOUS, each.max())])
+    # A slow column shows in every joint score that it enters, so the others' are looked at again without it.
+    return np.union1d(slow, slow_columns(samples, np.setdiff1d(columns, slow), series_of))
+
+
+def stretches(series: Series, scores: Scores) -> dict[int, float]:
+    """For each column, how many independent rows would pin down its mean scores as well as its own rows do."""
+    owners, _ = scores.layout()
+    fewest = np.full(len(owners), float(MOST_WINDOWS))
+    for sums, _ in series:
+        squares, freedom = by_block_length(sums)
+        long = np.argmax(freedom[0, :, 0] < 2 * _LONG_BLOCKS - 1)
+        among, total = squares[0, long], squares[:, long].sum(axis=0)
+        varies = among > NO_VARIANCE * freedom[1, long]
+        fewest[varies] = np.minimum(fewest[varies], freedom[0, long] * total[varies] / among[varies])
+    return {column: float(fewest[owners == column].min()) for column in np.unique(owners).tolist()}
+
+
+def interleaving(samples: Sequence[Sample], columns: np.ndarray) -> tuple[int, np.ndarray]:
+    """How many series take turns in the rows, such as a reading from each of ten hosts, and in which columns.
+
+    Block means hide these, since every block holds all of them. A cycle that both samples follow is not one.
+    """
+    scores = Scores.fit(samples, columns)
+    owners, _ = scores.layout()
+    rows = min(*(sample.size for sample in samples), max(_PERIOD_CELLS // len(owners), 64), MOST_WINDOWS)
+    if rows < 16:
+        return 1, columns[:0]
+    heads = np.array([scores.of(sample, slice(rows)) for sample in samples], float)
+    heads -= heads.mean(axis=2, keepdims=True)
+    heads /= np.sqrt((heads**2).mean(axis=(0, 2)) + 1e-9)[:, None]
+    periods, ratios = _phase_ratios(heads)
+    events = heads[:, 0].size / np.maximum((heads**4).mean(axis=(0, 2)), 1)[:, None]
+    standard = standard_score(ratios, len(samples) * (periods - 1), np.array(heads[:, 0].size), events)
+    if standard.max() < threshold(FALSE_FLAGS / 5, standard.size):
+        return 1, columns[:0]
+    best = standard.max(axis=0).argmax()
+    period, found = int(periods[best]), standard[:, best] > SUSPICIOUS
+    profiles = heads[:, found, : rows // period * period].reshape(len(samples), found.sum(), -1, period).mean(axis=2)
+    strengths, noise = (profiles**2).mean(axis=(1, 2)), 1 / (rows // period)
+    # A pattern that only one sample has is a difference.
+    if strengths.min() < noise + (strengths.max() - noise) / 20 or (len(samples) > 1 and _same_cycle(profiles, noise)):
+        return 1, columns[:0]
+    return period, np.unique(owners[found])
+
+
+def _excesses(series: Series, uncorrelated: slice) -> tuple[np.ndarray, float]:
+    """Each score's standard score, and that of the uncorrelated ones pooled."""
+    squares, freedom = (sum(part) for part in zip(*(by_block_length(*own) for own in series), strict=True))
+    events = sum(sums.events for sums, _ in series)
+    total = np.maximum(squares[:, 0].sum(axis=0), 1e-9)
+    pooled, count = (squares / total)[..., uncorrelated].sum(axis=2, keepdims=True), len(total[uncorrelated])
+    together = excess(pooled, freedom * count, count * events[uncorrelated].min(initial=np.inf)) if count else [0.0]
+    return excess(squares, freedom, events), float(together[0])
+
+
+def _split_at_step(series: Series, least: float) -> Series | None:
+    """The series with a new stratum at the largest step in any of them, if that is large enough."""
+    steps = []
+    for sums, _ in series:
+        rows, totals = np.cumsum(sums.counts), np.cumsum(sums.totals, axis=1)
+        squares, freedom = by_block_length(sums)
+        variances = np.maximum(squares[1, 1] / np.maximum(freedom[1, 1], 1), 1e-4)[:, None]
+        bridges = (totals - totals[:, -1:] * rows / rows[-1])[:, :-1] ** 2 / (rows * (1 - rows / rows[-1]))[:-1]
+        steps.append((bridges / variances).max(axis=0) * (rows[:-1] >= _SETTLING_ROWS))
+    which = int(np.argmax([step.max(initial=0) for step in steps]))
+    if steps[which].max(initial=0) <= least**2:
+        return None
+    sums, strata = series[which]
+    opens = np.isin(np.arange(len(sums.counts)), [0, steps[which].argmax() + 1])
+    return [*series[:which], (sums, opens if strata is None else opens | strata), *series[which + 1 :]]
+
+
+def _phase_ratios(heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each period, the variance among the phases' means over what independent rows would give."""
+    rows = heads.shape[2]
+    power = (abs(np.fft.rfft(heads, 2 * rows)) ** 2).mean(axis=0)
+    periods, lags, starts = _multiples(rows)
+    # The squared sums of the phases add up to the autocovariances at all multiples of the period.
+    sums = 1 + 2 * np.add.reduceat(np.fft.irfft(power)[:, lags], starts, axis=1) / rows
+    return periods, sums * periods / (periods - 1)
+
+
+@functools.lru_cache(maxsize=4)
+def _multiples(rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    periods = np.arange(2, rows // 3)
+    counts = (rows - 1) // periods
+    starts = np.cumsum(counts) - counts
+    return periods, (np.arange(counts.sum()) - np.repeat(starts, counts) + 1) * np.repeat(periods, counts), starts
+
+
+def _same_cycle(profiles: np.ndarray, noise: float) -> bool:
+    """Whether, at some offset, the samples' phase means agree but for noise and a small remainder."""
+    x, y = np.fft.rfft(profiles)
+    period = profiles.shape[2]
+    shared = np.fft.irfft((x * y.conj()).sum(axis=0), period).max() / profiles[0].size
+    return bool(shared > 0.8 * ((profiles**2).mean() - noise))
