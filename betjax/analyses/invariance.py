@@ -1,10 +1,12 @@
 """The tests of symmetry and of independence, for data in hand."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from betjax.comparison.comparison import Comparison
+from betjax.comparison.in_hand import designed, judged
 from betjax.core.domain import Invariance
 from betjax.core.protocol import BettingTest
 from betjax.encoding.block import Block
@@ -12,9 +14,9 @@ from betjax.encoding.encoder import Encoder
 from betjax.encoding.numeric import float_sizes, read_numbers
 from betjax.games.invariance import Chain
 from betjax.reports.invariance_result import InvarianceResult
-from betjax.sampling.rounds import ChainPlan
-from betjax.sampling.row_order import neighbour_correlation
-from betjax.tables.options import check_options, check_test
+from betjax.sampling.independence import design_of_halves
+from betjax.sampling.rounds import generator
+from betjax.tables.options import Options, check_options, check_test
 from betjax.tables.schema import Schema
 from betjax.tables.tables import Table, as_sample
 
@@ -28,21 +30,29 @@ def symmetry_test(
     stop_early: bool = False,
     *,
     centre: Any = 0.0,
+    unit: Hashable | None = None,
+    time: Hashable | None = None,
+    independent: bool = False,
 ) -> InvarianceResult:
     """Test whether a sample is symmetric about a known centre: `z - centre` is distributed as `centre - z`.
 
     Args:
-        z: Numbers in any form that `two_sample_test` takes, with independent rows. Columns are mirrored together.
+        z: Numbers in any form that `two_sample_test` takes. Columns are mirrored together.
         alpha: The largest acceptable chance of a false alarm.
         test: Any betting test; `auto()` by default. It compares each row with its mirror image.
         seed: For the shuffling and the test's own randomness. Choose it before seeing a result.
         shuffle: Read the rows in random order. Without this, sorted rows raise false alarms.
-        stop_early: Stop at the rejection.
+        stop_early: Stop when the wealth first reaches `1 / alpha`. Not safe to rerun on a growing table.
         centre: One number, or one for each column, by position or by name. It must be known in advance:
             a centre estimated from `z` voids the guarantee.
+        unit: The column whose value is shared by the rows of one independent unit, such as a user. Not compared.
+        time: The column that orders the rows. Samples that cover the same times are matched by it. Not compared.
+        independent: Vouch for the rows, or for the units: nothing is then taken for a copy, a key or a series.
     """
-    comparison = _start(test, alpha, seed, shuffle)
-    schema, (table,) = comparison.aligned((as_sample(z, "z"),))
+    options = check_options(alpha, seed, shuffle, True, unit=unit, time=time, independent=independent)
+    comparison = Comparison.start(check_test(test), options)
+    batch = comparison.read((as_sample(z, "z"),))
+    schema, (table,) = batch.schema, batch.tables
     if wrong := [name for name, kind in zip(schema.names, schema.kinds, strict=True) if kind != "number"]:
         raise TypeError(f"only numbers have a mirror image, but column {wrong[0]!r} of z holds something else")
     centres = _centres(centre, schema)
@@ -53,8 +63,7 @@ def symmetry_test(
         table._replace(columns=(origin + offsets).T),
         table._replace(side="z mirrored", columns=(origin - offsets).T),
     )
-    played = comparison.absorb(schema, views, comparison.planned(schema, views), final=True, stop_early=stop_early)
-    return InvarianceResult.of("symmetry", played, table.rows, bool(_alike_neighbours(played).any()))
+    return InvarianceResult.of("symmetry", judged(comparison, *designed(comparison, batch.showing(views)), stop_early))
 
 
 def independence_test(
@@ -65,8 +74,12 @@ def independence_test(
     seed: int = 0,
     shuffle: bool = True,
     stop_early: bool = False,
+    *,
+    unit: Hashable | None = None,
+    time: Hashable | None = None,
+    independent: bool = False,
 ) -> InvarianceResult:
-    """Test whether x is independent of y, where row i of each describes the same unit and rows are i.i.d.
+    """Test whether x is independent of y, where row i of each describes the same unit.
 
     Args:
         x: A table in any form that `two_sample_test` takes, with numbers, categories and missing values.
@@ -75,14 +88,17 @@ def independence_test(
         test: Any betting test; `auto()` by default. It sees vectors with the columns of x, then those of y.
         seed: For the shuffling and the test's own randomness. Choose it before seeing a result.
         shuffle: Read the rows in random order, keeping x with y. Without this, sorted rows raise false alarms.
-        stop_early: Stop at the rejection.
+        stop_early: Stop when the wealth first reaches `1 / alpha`. Not safe to rerun on a growing table.
+        unit: The column whose value is shared by the rows of one independent unit, such as a user. Not compared.
+        time: The column that orders the rows. Samples that cover the same times are matched by it. Not compared.
+        independent: Vouch for the rows, or for the units: nothing is then taken for a copy, a key or a series.
     """
-    comparison = _start(test, alpha, seed, shuffle)
-    if comparison.test.null == "means":
+    options = check_options(alpha, seed, shuffle, True, unit=unit, time=time, independent=independent)
+    if (test := check_test(test)).null == "means":
         raise TypeError("a test of means cannot see dependence, which leaves every mean alone: use the default test")
-    halves = [comparison.aligned((as_sample(data, side),))[1][0] for data, side in ((x, "x"), (y, "y"))]
-    schema, tables = comparison.aligned((_side_by_side(*halves),))
-    split = len(halves[0].names)
+    table, split = _side_by_side(as_sample(x, "x"), as_sample(y, "y"), test, options)
+    comparison = Comparison.start(test, options)
+    batch = comparison.read((table,))
 
     # Rows are encoded before any pairing. In the pairs some rows appear more often than others,
     # so an encoding that counted labels there could tell the real rows from the recombined ones.
@@ -90,34 +106,34 @@ def independence_test(
         streams = Chain().pairs(np.split(block.rows[0], [encoder.starts[split]], axis=1))
         return Block.of_pairs(np.stack([np.hstack(stream) for stream in streams]))
 
-    if tables[0].rows == 1:
-        return InvarianceResult.of("independence", comparison, 1, False)
-    plan = ChainPlan(comparison.planned(schema, tables).units)
-    played = comparison.absorb(schema, tables, plan, final=True, stop_early=stop_early, pairing=chain)
-    ordered = [half.any() for half in np.split(_alike_neighbours(played), [split])]
-    # Once shuffled, one side with i.i.d. rows is enough for the guarantee.
-    return InvarianceResult.of("independence", played, tables[0].rows, (all if shuffle else any)(ordered))
+    design = design_of_halves(batch.samples[0], split, batch.declared(options), generator(1, seed))
+    return InvarianceResult.of("independence", judged(comparison, batch, design, stop_early, chain))
 
 
-def _start(test: BettingTest | None, alpha: float, seed: int, shuffle: bool) -> Comparison:
-    return Comparison.start(check_test(test), check_options(alpha, seed, shuffle, True, None, (), None))
-
-
-def _side_by_side(x: Table, y: Table) -> Table:
+def _side_by_side(x: Table, y: Table, test: BettingTest, options: Options) -> tuple[Table, int]:
+    """One table, and where y's half starts. The declared columns may be in either half, and keep their names."""
     if x.rows != y.rows:
         raise ValueError(f"x and y need one row each per unit, but have {x.rows:,} and {y.rows:,} rows")
-    names = [f"{table.side}[{name}]" for table in (x, y) for name in table.names]
-    return Table("x and y", x.rows, names, [*x.columns, *y.columns])
+    halves, declared = list[Table](), dict[Hashable, Any]()
+    for table in (y, x):
+        own = options._replace(ignore=tuple(name for name in options.ignore if name in table.names))
+        declared |= {name: table.columns[list(table.names).index(name)] for name in own.ignore}
+        schema = Schema.of((table, table), own, test.domain.anonymous_columns)
+        halves.insert(0, schema.align(table, own))
+    names = [f"{half.side}[{name}]" for half in halves for name in half.names]
+    columns = [*halves[0].columns, *halves[1].columns, *declared.values()]
+    return Table("x and y", x.rows, [*names, *declared], columns), len(halves[0].names)
 
 
 def _centres(centre: Any, schema: Schema) -> np.ndarray:
     """One for each column, in the schema's order."""
+    given = [name for name in schema.given if name in schema.names]
     try:
         if hasattr(centre, "keys"):
-            centre = [centre[name] for name in schema.given]
-        centres = np.broadcast_to(np.ravel(centre), len(schema.given))
+            centre = [centre[name] for name in given]
+        centres = np.broadcast_to(np.ravel(centre), len(given))
         if np.isfinite(centres).all():
-            return centres[[schema.given.index(name) for name in schema.names]]
+            return centres[[given.index(name) for name in schema.names]]
     except (KeyError, TypeError, ValueError):
         pass
     raise ValueError(f"centre must be a finite number, or one for each of the {len(schema.names)} columns: {centre!r}")
@@ -146,8 +162,3 @@ def _even_out(offsets: np.ndarray, centre: float, precision: float) -> None:
     # A wide cluster is a dense stretch of real values.
     evened = np.where(highest - lowest <= 2 * slack, lowest, distances)
     offsets[finite] = np.sign(offsets[finite]) * evened[which[:-1]]
-
-
-def _alike_neighbours(played: Comparison) -> np.ndarray:
-    assert played.pipeline
-    return neighbour_correlation(played.pipeline.opening[0]) != 0

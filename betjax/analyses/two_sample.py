@@ -1,10 +1,10 @@
 """The two-sample test for data in hand."""
 
-import functools
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from betjax.comparison.comparison import Comparison
+from betjax.comparison.in_hand import designed, judged
 from betjax.core.protocol import BettingTest
 from betjax.reports.result import Result
 from betjax.tables.options import Names, check_options, check_test
@@ -26,11 +26,15 @@ def two_sample_test(
     columns: Names | None = None,
     ignore: Names = (),
     types: Mapping[Any, str] | None = None,
+    unit: Hashable | None = None,
+    time: Hashable | None = None,
+    independent: bool = False,
     progress: bool = False,
 ) -> Result:
     """Test whether two samples come from the same distribution, and find out what differs.
 
-    If they do, and their rows are independent, the chance of a rejection is at most `alpha`.
+    If they do, the chance of a rejection is at most `alpha`, and it is safe to call again as the tables grow. Rows
+    that show dependence, such as copies, a user's rows or a time series, get the cautious reading, with a note.
 
     Args:
         x: The first sample: a pandas object, an array, a list or a dict of columns, with rows on the leading axis.
@@ -40,24 +44,25 @@ def two_sample_test(
         seed: For the shuffling and the test's own randomness. Choose it before seeing a result.
         shuffle: Put each sample in its own random order. Without this, sorted rows raise false alarms.
         paired: Keep row i of `x` with row i of `y`. The null is then that swapping the two changes nothing.
-        stop_early: Stop at the rejection. Faster, but the p-value and the column report then hold less evidence.
+        stop_early: Stop when the wealth first reaches `1 / alpha`. Faster, but not safe to rerun on a growing table.
         columns: Compare only these columns.
         ignore: Leave these columns out.
         types: Overrides by column name: `"number"`, `"category"`, `"date"` or `"duration"`.
+        unit: The column whose value is shared by the rows of one independent unit, such as a user. Not compared.
+        time: The column that orders the rows. Samples that cover the same times are matched by it. Not compared.
+        independent: Vouch for the rows, or for the units: nothing is then taken for a copy, a key or a series.
         progress: Show a bar on stderr if the test takes more than a moment.
 
     Raises:
         ValueError: If a setting or the data cannot be used. The message names the cause.
         TypeError: Likewise, for a value of the wrong type.
     """
-    options = check_options(alpha, seed, shuffle, paired, columns, ignore, types)
+    options = check_options(alpha, seed, shuffle, paired, columns, ignore, types, unit, time, independent)
     comparison = Comparison.start(check_test(test), options)
-    schema, tables = comparison.aligned((as_sample(x, "x"), as_sample(y, "y")))
-    plan = comparison.planned(schema, tables)
-    absorb = functools.partial(comparison.absorb, schema, tables, plan, final=True, stop_early=stop_early)
+    batch, design = designed(comparison, comparison.read((as_sample(x, "x"), as_sample(y, "y"))))
     if not progress:
-        return Result(absorb())
+        return Result(judged(comparison, batch, design, stop_early))
     from tqdm import tqdm
 
-    with tqdm(total=plan.count, unit=" rounds", unit_scale=True, delay=_PROGRESS_DELAY, leave=False) as bar:
-        return Result(absorb(on_rounds=bar.update))
+    with tqdm(total=min(design.sizes), unit=" rounds", unit_scale=True, delay=_PROGRESS_DELAY, leave=False) as bar:
+        return Result(judged(comparison, batch, design, stop_early, on_rounds=bar.update))

@@ -18,8 +18,8 @@ from betjax.encoding.block import Block
 FORMAT = "betjax checkpoint"
 VERSION = 2
 
-_PROGRESS = ("options", "history", "rows", "used", "repeated", "batches", "saturated", "stamps")
-_TABLE = ("schema", "encoder", "opening")
+_PROGRESS = ("options", "history", "rows", "used", "repeated", "batches", "saturated", "findings", "memory", "winnings")
+_TABLE = ("schema", "encoder", "context")
 _PROBE_PAIRS = 128
 
 Path = str | os.PathLike[str]

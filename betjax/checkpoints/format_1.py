@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 
 from betjax.checkpoints.archive import Arrays, add_array
+from betjax.checkpoints.codec import Codec
 from betjax.checkpoints.vocabulary import FUNCTIONS, PARTS, RECORDS, all_functions
+from betjax.sampling.findings import Findings
+from betjax.sampling.memory import Memory
 
 _WORDS = {
     "SequentialTest.Game": "game",
@@ -54,15 +57,19 @@ _WORDS = {
 }
 
 # What later fields hold for a part or record that had none of them.
-_ADDED: dict[str, tuple[Any, ...]] = {"game": (None, False)}
+_ADDED: dict[str, tuple[Any, ...]] = {"game": (None, False), "options": (None, None, False)}
 
 
 def migrate(old: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
     """The manifest in format 2. Arrays that it needs besides the old ones are added to `arrays`."""
     translator = _Translator(arrays)
-    kept = ("test", "probe", "options", "history", "rows", "repeated", "batches", "saturated", "stamps")
-    new = {name: translator.value(old[name]) for name in (*kept, "schema", "encoder", "opening") if name in old}
+    kept = ("test", "probe", "options", "history", "rows", "repeated", "batches", "saturated")
+    new = {name: translator.value(old[name]) for name in (*kept, "schema", "encoder") if name in old}
     new["used"] = [new["history"]["rounds"]] * 2
+    # The sampling design starts with nothing found, and with an empty record.
+    blank = Codec(arrays).encode
+    new |= {"findings": blank(Findings()), "memory": blank(Memory()) | {"stamps": translator.value(old["stamps"])}}
+    new |= {"winnings": new["history"]["last"], "context": []}
     if "engine" in old:
         new["engine"] = translator.engine(old["engine"], new["history"]["last"])
     if deputy := old.get("deputy"):

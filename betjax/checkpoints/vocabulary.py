@@ -28,6 +28,9 @@ from betjax.games.pool import Pool
 from betjax.learning import networks, training
 from betjax.learning.calibration import Calibration
 from betjax.learning.scalers import Scaler
+from betjax.sampling.findings import Findings, Means
+from betjax.sampling.memory import Memory, Seen
+from betjax.sampling.precision import Rounding
 from betjax.stopping.history import History
 from betjax.tables.options import Options
 from betjax.tables.schema import Schema
@@ -90,7 +93,12 @@ PARTS: Words = {
 }
 
 RECORDS: Words = {
-    "options": (Options, "alpha seed shuffle paired columns ignore types"),
+    "options": (Options, "alpha seed shuffle paired columns ignore types unit time independent"),
+    "findings": (Findings, "copies shared key names units straddling clock slow roundings means"),
+    "rounding": (Rounding, "unit amount side matters"),
+    "means": (Means, "log_evalue kind share"),
+    "memory": (Memory, "stamps record stride rounds examined_at seen"),
+    "seen": (Seen, "settled recent halvings"),
     "history": (History, "path stride rounds last peak stopping_time at_stop"),
     "schema": (Schema, "given named shape names kinds holds"),
     "encoder": (Encoder, "starts width numeric scaling moments categories tallies"),

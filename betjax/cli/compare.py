@@ -53,6 +53,9 @@ def _compare(arguments: argparse.Namespace) -> int:
         arguments.paired,
         arguments.stop_early,
         types={samples.column(name): kind for name, kind in arguments.type},
+        unit=arguments.unit and samples.column(arguments.unit),
+        time=arguments.time and samples.column(arguments.time),
+        independent=arguments.independent,
         progress=sys.stderr.isatty(),
     )
     show(_as_json(result, samples) if arguments.json else _as_text(result, samples), sys.stdout)
@@ -83,7 +86,9 @@ def _choose_test(arguments: argparse.Namespace) -> BettingTest:
 def _read(arguments: argparse.Namespace) -> "Samples":
     from betjax.files import samples  # It loads pandas, which --help does not need.
 
-    settings = file_settings(arguments)
+    settings, declared = file_settings(arguments), [name for name in (arguments.unit, arguments.time) if name]
+    columns = settings.columns and [*settings.columns, *declared]
+    settings = settings._replace(columns=columns, ignore=[name for name in settings.ignore if name not in declared])
     if arguments.by is None:
         return samples.read_pair(arguments.first, arguments.second, settings)
     return samples.read_groups(arguments.first, arguments.by, arguments.groups, settings)
@@ -111,6 +116,9 @@ def _add_data_options(parser: argparse.ArgumentParser) -> None:
     add("--ignore", metavar="COLUMN", action="append", help="leave this column out (repeatable)")
     add("--only", metavar="COLUMN", action="append", dest="columns", help="compare just this column (repeatable)")
     add("--type", metavar="COLUMN=TYPE", action="append", default=[], type=_typed, help=f"one of {', '.join(TYPES)}")
+    add("--unit", metavar="COLUMN", help="rows that share its value are one unit, such as a user; not compared")
+    add("--time", metavar="COLUMN", help="the clock that orders the rows and matches the samples; not compared")
+    add("--independent", action="store_true", help="vouch for the rows: take nothing for a copy, a key or a series")
     add("--json", action="store_true", help="print one JSON object")
     add("--plot", metavar="FILE", type=Path, help="save a figure of the evidence (.png, .svg, .pdf, .jpg)")
 
@@ -123,7 +131,7 @@ def _add_test_options(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="for the shuffling; choose it before seeing a result (default 0)")
     add("--paired", action="store_true", help="keep each row of A with the same row of B")
     add("--no-shuffle", dest="shuffle", action="store_false", help="bet in file order; sorted rows raise false alarms")
-    add("--stop-early", action="store_true", help="stop on rejecting: faster, but says less about the columns")
+    add("--stop-early", action="store_true", help="stop on rejecting: faster, but unsafe to rerun as files grow")
 
 
 def _typed(text: str) -> tuple[str, str]:

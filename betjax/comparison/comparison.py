@@ -1,12 +1,13 @@
 """A comparison under way: what `two_sample_test` makes from one batch and a `Monitor` from many."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from betjax.comparison.attribution import Attribution
+from betjax.comparison.batch import Batch, Tables, check_declared, context_of
 from betjax.comparison.engine import Engine, Program
 from betjax.core.domain import Domain, Invariance
 from betjax.core.evidence import Evidence
@@ -15,17 +16,14 @@ from betjax.core.rounds import LARGEST_RATIO
 from betjax.encoding.block import Block
 from betjax.encoding.encoder import Encoder
 from betjax.games.invariance import require_paired
+from betjax.sampling.design import Design
+from betjax.sampling.findings import Findings
+from betjax.sampling.memory import Memory
 from betjax.sampling.rounds import Plan
-from betjax.sampling.row_order import extend_opening, sorting_salt
 from betjax.stopping.history import History, first_crossing
 from betjax.tables.options import Options
 from betjax.tables.schema import Schema
-from betjax.tables.tables import Table
 
-HISTORY_LIMIT = 8192
-"""A stream's wealth history is thinned to this many points."""
-
-Tables = tuple[Table, ...]
 Pairing = Callable[[Block, Encoder], Block]
 """Makes the rounds of an invariance test from the encoded rows of one table."""
 
@@ -35,17 +33,27 @@ class Pipeline(NamedTuple):
 
     schema: Schema
     encoder: Encoder
-    opening: tuple[np.ndarray, ...]
-    """Each sample's first rows in the order given."""
+    context: tuple[Hashable, ...]
+    """The columns that only the sampling design reads."""
     engine: Engine
     attribution: Attribution | None
+    reshuffled: tuple["Pipeline", ...] = ()
+    """The same rows, read in other orders."""
 
     def evidence(self) -> Evidence:
-        """The evidence about each channel so far."""
+        """The evidence about each channel so far: the geometric mean over the orders."""
         engine = self.attribution.caught_up() if self.attribution else self.engine
         evidence = engine.program.evidence(engine.latest)
         assert evidence is not None
-        return evidence
+        each = [(own.columns, own.kinds) for own in (evidence, *(other.evidence() for other in self.reshuffled))]
+        columns, kinds = jax.tree.map(lambda *logs: sum(logs) / len(logs), *each)
+        return evidence._replace(columns=columns, kinds=kinds)
+
+    def restarted(self, seed: int) -> "Pipeline":
+        """With a test that has read nothing."""
+        program = self.engine.program
+        attribution = self.attribution and Attribution(program, seed)
+        return self._replace(engine=Engine.start(program, seed), attribution=attribution)
 
 
 class Comparison(NamedTuple):
@@ -54,8 +62,6 @@ class Comparison(NamedTuple):
     test: BettingTest
     domain: Domain
     options: Options
-    stamps: dict[str, int]
-    """Recent batches, known by their first rows, and how many rows each had."""
     history: History = History(np.zeros(0, np.float32))
     rows: tuple[int, int] = (0, 0)
     """How many were offered on each side."""
@@ -65,6 +71,10 @@ class Comparison(NamedTuple):
     """How many more were left out because they had been given before."""
     batches: int = 0
     saturated: bool = False
+    findings: Findings = Findings()
+    memory: Memory = Memory()
+    winnings: float = 0.0
+    """The rounds' own log-wealth. The history holds it mixed with the evidence from means."""
     pipeline: Pipeline | None = None
 
     @classmethod
@@ -73,31 +83,47 @@ class Comparison(NamedTuple):
         if options.paired:
             require_paired(test)
         with jax.enable_x64(True):
-            return cls(test, jax.tree.map(_on_host, test.domain), options, {})
+            return cls(test.one_sided(), jax.tree.map(_on_host, test.domain), options)
 
     @property
     def largest_ratio(self) -> int:
         """The most units of the larger sample that a round can hold."""
         return LARGEST_RATIO if self.test.takes_rounds else 1
 
-    def aligned(self, tables: Tables) -> tuple[Schema, Tables]:
-        """The schema in the light of a batch, and the batch's columns in its order."""
+    def read(self, given: Tables) -> Batch:
+        """A batch's columns, typed and in the order of the schema."""
+        options, sizes = self.options, [table.rows for table in given]
+        if options.paired and len(set(sizes)) > 1:
+            raise ValueError(f"paired=True needs equally many rows, but x has {sizes[0]:,} and y has {sizes[1]:,}")
         if self.pipeline:
-            schema = self.pipeline.schema
+            return Batch.read(given, self.pipeline.schema, self.pipeline.context, options)
+        check_declared(given, options)
+        schema = Schema.of((given[0], given[-1]), options, self.domain.anonymous_columns)
+        return Batch.read(given, schema, context_of(given, schema, options), options)
+
+    def plan(self, design: Design, order: int = 0) -> Plan:
+        """A batch's rounds, drawn from the seed, the batch's number and any sorted column."""
+        options = self.options
+        return design.plan(self.largest_ratio, options.shuffle, options.paired, self.batches + order, options.seed)
+
+    def opened(self, batch: Batch, all_rows: tuple[np.ndarray, ...] | None = None) -> "Comparison":
+        """Ready to bet on a batch, whose rows it counts. If `all_rows` are known, the encoding is made to fit them."""
+        schema, tables = batch.schema, batch.tables
+        if self.pipeline:
+            encoder = self.pipeline.encoder.following(schema, self.used)
         else:
-            schema = Schema.of((tables[0], tables[-1]), self.options, self.domain.anonymous_columns)
-        tables = tuple(schema.align(table, self.options) for table in tables)
-        return schema.typed((tables[0], tables[-1]), self.options), tables
+            encoder = Encoder.plan(schema, tables, all_rows)
+        if encoder.categories and (self.domain.bounds is not None or self.test.null == "means"):
+            name = schema.names[min(encoder.categories)]
+            raise TypeError(f"column {name!r} holds categories, but this test needs bounded numbers: ignore the column")
+        for table in tables:
+            encoder.check(table, schema, self.domain)
+        pipeline = (self.pipeline or self._first_pipeline(batch, encoder))._replace(schema=schema, encoder=encoder)
+        offered = self.rows[0] + tables[0].rows, self.rows[1] + tables[-1].rows
+        return self._replace(pipeline=pipeline, rows=offered, batches=self.batches + 1)
 
-    def planned(self, schema: Schema, tables: Tables) -> Plan:
-        """An aligned batch's rounds, drawn from the seed, the batch's number and any sorted column."""
-        options, sizes = self.options, tuple(table.rows for table in tables)
-        salt = sum(sorting_salt(table, schema) for table in tables) if options.shuffle else 0
-        return Plan.drawn(sizes, self.largest_ratio, options.shuffle, options.paired, salt, self.batches, options.seed)
-
-    def absorb(
+    def played(
         self,
-        schema: Schema,
         tables: Tables,
         plan: Plan,
         *,
@@ -105,52 +131,55 @@ class Comparison(NamedTuple):
         stop_early: bool = False,
         pairing: Pairing | None = None,
         on_rounds: Callable[[int], object] = int,
-    ) -> "Comparison":
-        """Bet on the rounds of an aligned batch. If it is `final`, the only one, the encoding is made to fit it."""
+    ) -> tuple["Comparison", np.ndarray]:
+        """Bet on the rounds of an opened batch, the `final` one or not. Also gives their log-wealth after each."""
 
         def read(before: Comparison, piece: slice) -> tuple[Comparison, np.ndarray]:
             assert before.pipeline
-            _, encoder, opening, engine, attribution = before.pipeline
+            schema, encoder, _, engine, attribution, _ = before.pipeline
             encoder, block = encoder.encode(tables, plan.deal(piece), schema, self.domain, engine.program.dtype)
-            block = pairing(block, encoder) if pairing else block
+            block = self._blinded(pairing(block, encoder) if pairing else block, encoder)
             engine, growth, saturated = engine.feed(block)
-            pipeline = Pipeline(schema, encoder, opening, engine, attribution and attribution.told(block, final))
+            attribution = attribution and attribution.told(block, final)
+            pipeline = before.pipeline._replace(encoder=encoder, engine=engine, attribution=attribution)
             used = before.used[0] + int((block.sides > 0).sum()), before.used[1] + int((block.sides < 0).sum())
-            return before._replace(pipeline=pipeline, used=used, saturated=saturated), growth
+            path = before.winnings + growth
+            after = before._replace(pipeline=pipeline, used=used, saturated=saturated, winnings=float(path[-1]))
+            return after, path.astype(engine.program.dtype)
 
-        pipeline = self._ready(schema, tables, plan.units if final else None)
-        after, paths, last = self._replace(pipeline=pipeline), [], self.history.last
-        for piece in pipeline.encoder.slices(plan.count, plan.size):
-            before, (after, growth) = after, read(after, piece)
-            if stop := stop_early and first_crossing(last + growth, self.options.alpha):
+        assert self.pipeline
+        after, paths, columns = self, [], len(self.pipeline.schema.names)
+        for piece in self.pipeline.encoder.slices(plan.count, plan.size):
+            before, (after, path) = after, read(after, piece)
+            if stop := stop_early and first_crossing(
+                self.findings.mixed(path, columns, Findings()), self.options.alpha
+            ):
                 # Read again up to the stop, so that the report rests on the same rounds as the verdict.
                 after, _ = read(before, slice(piece.start, piece.start + stop))
-            paths.append((last + growth[: stop or None]).astype(pipeline.engine.program.dtype))
-            last += growth[-1]
-            on_rounds(len(growth))
+            paths.append(path[: stop or None])
+            on_rounds(len(path))
             if stop:
                 break
-        history = self.history.extended(np.concatenate(paths), self.options.alpha, None if final else HISTORY_LIMIT)
-        offered = self.rows[0] + tables[0].rows, self.rows[1] + tables[-1].rows
-        return after._replace(history=history, rows=offered, batches=self.batches + 1)
+        return after, np.concatenate(paths)
 
-    def _ready(self, schema: Schema, tables: Tables, all_units: tuple[np.ndarray, ...] | None) -> Pipeline:
-        if self.pipeline:
-            encoder = self.pipeline.encoder.following(schema, self.used)
-        else:
-            encoder = Encoder.plan(schema, tables, all_units)
-        if encoder.categories and (self.domain.bounds is not None or self.test.null == "means"):
-            name = schema.names[min(encoder.categories)]
-            raise TypeError(f"column {name!r} holds categories, but this test needs bounded numbers: ignore the column")
-        for table in tables:
-            encoder.check(table, schema, self.domain)
-        pipeline = self.pipeline or self._first_pipeline(schema, encoder, len(tables))
-        opening = tuple(
-            extend_opening(kept, table, schema) for kept, table in zip(pipeline.opening, tables, strict=True)
-        )
-        return pipeline._replace(schema=schema, encoder=encoder, opening=opening)
+    def recorded(self, path: np.ndarray, earlier: Findings, limit: int | None = None) -> "Comparison":
+        """With more of the rounds' log-wealth in its history. New evidence from means comes in at the last round."""
+        assert self.pipeline
+        if self.findings.means:
+            columns = len(self.pipeline.schema.names)
+            path = np.append(self.findings.mixed(path[:-1], columns, earlier), self.findings.mixed(path[-1:], columns))
+        return self._replace(history=self.history.extended(path, self.options.alpha, limit))
 
-    def _first_pipeline(self, schema: Schema, encoder: Encoder, samples: int) -> Pipeline:
+    def _blinded(self, block: Block, encoder: Encoder) -> Block:
+        """The rounds with one constant in place of each hidden column."""
+        if not (hidden := self.findings.hidden):
+            return block
+        columns = np.searchsorted(encoder.starts, np.arange(block.rows.shape[2]), side="right") - 1
+        constant = np.clip(0, *map(np.ravel, self.domain.bounds or (0, 0))).astype(block.rows.dtype)
+        return block._replace(rows=np.where(np.isin(columns, list(hidden)), constant, block.rows))
+
+    def _first_pipeline(self, batch: Batch, encoder: Encoder) -> Pipeline:
+        schema = batch.schema
         shape = (encoder.width,) if encoder.categories else schema.observation
         # In float64, unless the observations can be moved to where float32 will do.
         precise = self.domain.invariance == Invariance.NONE or jax.enable_x64.value
@@ -163,7 +192,7 @@ class Comparison(NamedTuple):
                 raise ValueError(f"{error} (column {name!r} holds categories, which take several columns)") from error
             raise
         attribution = None if program.keeps_evidence(engine.state) else Attribution(program, self.options.seed)
-        return Pipeline(schema, encoder, (np.zeros((0, len(schema.names))),) * samples, engine, attribution)
+        return Pipeline(schema, encoder, batch.context, engine, attribution)
 
 
 def _on_host(value: object) -> object:

@@ -7,7 +7,7 @@ import numpy as np
 
 from betjax.comparison.comparison import Comparison
 from betjax.reports.result import Result
-from betjax.reports.wording import FEW_PAIRS, TIME_SERIES, TOO_LITTLE_DATA, Page, counted, stated
+from betjax.reports.wording import FEW_PAIRS, TOO_LITTLE_DATA, Page, counted, design_notes, stated, why_undecided
 
 Question = Literal["symmetry", "independence"]
 
@@ -23,29 +23,30 @@ class InvarianceResult:
 
     question: Question
     rejected: bool
-    """Whether the wealth ever reached `1 / alpha`. False is no proof of symmetry or of independence."""
+    """Whether `pvalue` is at most `alpha`. False is no proof of symmetry or of independence."""
     stopping_time: int | None
-    """The row at which it first did, counted from 1 in the order read; None if it never did."""
+    """The row at which the wealth first reached `1 / alpha`, counted from 1 as read; None unless `rejected`."""
     pvalue: float
-    """One over the highest wealth."""
+    """One over the last wealth; over the highest with `shuffle=False` or `stop_early`."""
     evalue: float
     """The last wealth, capped at the largest float."""
     log_wealth: np.ndarray
     """After each row used."""
     alpha: float
     unused: int
-    """How many rows were left after stopping early."""
+    """How many rows were not bet on."""
     notes: list[str]
+    undecided: str | None
+    """Why the verdict is "cannot tell", if it is."""
 
     @classmethod
-    def of(cls, question: Question, played: Comparison, rows: int, looks_ordered: bool) -> "InvarianceResult":
+    def of(cls, question: Question, played: Comparison) -> "InvarianceResult":
         """Put a finished game in terms of rows. A test of independence places no bet on its first."""
         result, lag = Result(played), int(question == "independence")
         time, path = result.stopping_time, np.pad(result.log_wealth, (lag, 0))
-        advice = "That is harmless if they were merely sorted" if played.options.shuffle else "Use shuffle=True"
-        note = f"Neighbouring rows are strongly alike. {advice}. {TIME_SERIES}"
+        remarks = design_notes(played), why_undecided(played)
         verdict = result.rejected, time and time + lag, result.pvalue, result.evalue
-        return cls(question, *verdict, path, result.alpha, rows - len(path), [note] * looks_ordered)
+        return cls(question, *verdict, path, result.alpha, played.rows[0] - len(path), *remarks)
 
     def __repr__(self) -> str:
         return self._page().as_text()
@@ -59,6 +60,8 @@ class InvarianceResult:
         sentences = [f"Used {counted(used, 'row')}; {f'{self.unused:,}' if self.unused else 'none'} unused."]
         if self.stopping_time:
             verdict = f"{finding}: rejected after {counted(self.stopping_time, 'row')} ({figures})."
+        elif self.undecided:
+            verdict = f"Cannot tell whether there is any {sought}: {self.undecided} ({figures})."
         else:
             verdict = f"No {sought} found in {counted(used, 'row')} ({figures})."
             weak = f"This does not rule it out: a slight {sought} needs more data."

@@ -65,7 +65,7 @@ def make_report(comparison: Comparison) -> Report:
     if pipeline is None:
         return Report([], None)
     evidence, schema = pipeline.evidence(), pipeline.schema
-    log_evalues, kinds = _by_column(evidence, pipeline.encoder)
+    log_evalues, kinds = comparison.findings.restated(*_by_column(evidence, pipeline.encoder))
     pvalues, rejected = holm(log_evalues), comparison.history.stopping_time is not None
     differs = (pvalues <= alpha) & rejected
     summaries, findings = Summaries(pipeline, comparison.used), []

@@ -26,17 +26,22 @@ class Result:
 
     @property
     def rejected(self) -> bool:
-        """Whether the wealth ever reached `1 / alpha`. False is no proof that the distributions are equal."""
+        """Whether `pvalue` is at most `alpha`. False is no proof that the distributions are equal."""
         return self.stopping_time is not None
 
     @property
+    def undecided(self) -> bool:
+        """Whether the verdict is "cannot tell": the rows hold too few independent units or stretches."""
+        return wording.why_undecided(self._comparison) is not None
+
+    @property
     def stopping_time(self) -> int | None:
-        """The round at which it first did, counted from 1; None if it never has."""
+        """The round at which the wealth first reached `1 / alpha`, counted from 1; None unless `rejected`."""
         return self._comparison.history.stopping_time
 
     @property
     def pvalue(self) -> float:
-        """One over the highest wealth so far. Valid however often you look, and it never rises."""
+        """For shuffled data in hand, one over the last wealth, so that reruns are safe. Else one over the highest."""
         return math.exp(-self._comparison.history.peak)
 
     @property
@@ -93,7 +98,7 @@ class Result:
 
     @property
     def notes(self) -> list[str]:
-        """What else a reader should know, such as that neighbouring rows are alike."""
+        """What else a reader should know, such as what the sampling design saw and did."""
         return wording.notes(self._comparison)
 
     def explain(self) -> "pd.DataFrame":
@@ -120,7 +125,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the wealth path, in types that strict JSON can hold."""
-        verdict = ("rejected", "stopping_time", "pvalue", "evalue", "alpha", "pairs", "saturated")
+        verdict = ("rejected", "undecided", "stopping_time", "pvalue", "evalue", "alpha", "pairs", "saturated")
         return {name: getattr(self, name) for name in verdict} | {
             "log_evalue": self._comparison.history.last,
             "used": dict(zip("xy", self.used, strict=True)),

@@ -6,17 +6,14 @@ import textwrap
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from betjax.comparison.comparison import Comparison, Pipeline
 from betjax.reports.report import Report
 from betjax.reports.summaries import Summaries, shorten
-from betjax.sampling.row_order import neighbour_correlation
+from betjax.sampling.findings import FEWEST_STRETCHES
 from betjax.tables import values
 
 FEW_PAIRS = 20
 TOO_LITTLE_DATA = "This is too little data to tell."
-TIME_SERIES = "In a time series the rows are not independent, and there is no guarantee against false alarms."
 
 _COLUMNS_SHOWN = 12
 _NAME_LENGTH = 40
@@ -90,11 +87,27 @@ def verdict(comparison: Comparison) -> str:
     history, subject, unit = comparison.history, comparison.test.null, round_word(comparison)
     basis = f" from all {history.rounds:,}" if history.rounds > (history.stopping_time or math.inf) else ""
     figures = f"{stated(math.exp(-history.peak))}{basis}, alpha = {comparison.options.alpha:g}"
+    if reason := why_undecided(comparison):
+        return f"Cannot tell whether the {subject} differ: {reason} ({figures})."
     if history.stopping_time is None:
         return (
             f"No difference{' in means' * (subject == 'means')} found in {counted(history.rounds, unit)} ({figures})."
         )
     return f"The {subject} differ: rejected after {counted(history.stopping_time, unit)} ({figures})."
+
+
+def why_undecided(comparison: Comparison) -> str | None:
+    """Why not rejecting says nothing, if dependence has left too little that is independent."""
+    findings, history = comparison.findings, comparison.history
+    if history.stopping_time is not None or comparison.pipeline is None:
+        return None
+    if few := [column for column, count in findings.slow.items() if count < FEWEST_STRETCHES]:
+        return f"too few independent stretches remain in {_columns(comparison, few)}"
+    if findings.key is not None and min(findings.units) < FEWEST_STRETCHES:
+        return f"one sample has only {counted(min(findings.units), 'independent unit')}"
+    if (findings.shared or findings.copies) and history.rounds < FEWEST_STRETCHES:
+        return "too few rows remain once copies count once"
+    return None
 
 
 def round_word(comparison: Comparison) -> str:
@@ -107,12 +120,11 @@ def notes(comparison: Comparison) -> list[str]:
     pipeline, found = comparison.pipeline, []
     if pipeline is None:
         return []
-    if alike := _alike_neighbours(pipeline):
-        sorting = "the rows were merely sorted" if comparison.batches == 1 else "each batch was merely sorted by itself"
-        advice = f"That is harmless if {sorting}." if comparison.options.shuffle else "Sorted rows need shuffle=True."
-        found.append(f"Neighbouring rows are strongly alike in {_names(alike)}. {advice} {TIME_SERIES}")
+    found += design_notes(comparison)
     summaries, names = Summaries(pipeline, comparison.used), pipeline.schema.names
-    if empty := [name for position, name in enumerate(names) if summaries.is_empty(position)]:
+    if comparison.history.rounds and (
+        empty := [name for position, name in enumerate(names) if summaries.is_empty(position)]
+    ):
         found.append(f"Every value used is missing, in both samples, in {_names(empty)}.")
     if numerals := _numerals(pipeline, comparison):
         found.append(
@@ -127,8 +139,53 @@ def notes(comparison: Comparison) -> list[str]:
     return found
 
 
+def design_notes(comparison: Comparison) -> list[str]:
+    """For each finding of the sampling design: what it saw, what it did, and which keyword would settle it."""
+    findings, options, found = comparison.findings, comparison.options, []
+    vouch = "if they are separate observations, pass independent=True"
+    if findings.shared:
+        found.append(f"{counted(findings.shared, 'row')} repeated the other sample's, and counted once; {vouch}.")
+    if findings.copies:
+        found.append(f"{counted(findings.copies, 'row')} duplicated others, and counted once; {vouch}.")
+    if findings.key is not None and options.unit is None:
+        key, named = _columns(comparison, [findings.key]), findings.key in findings.names
+        found.append(
+            f"Values of {key} come in groups, so each group's rows counted as one unit{', not compared by it' * named}"
+            "; name the true unit with unit=, or pass independent=True."
+        )
+    if findings.straddling:
+        found.append(f"{counted(findings.straddling, 'unit')} had rows in both samples, and counted in one, at random.")
+    if findings.clock is not None and options.time is None:
+        clock = _columns(comparison, [findings.clock])
+        found.append(f"The rows change along {clock}, so they were matched by it; name the true clock with time=.")
+    if findings.slow:
+        advice = "name a clock that the samples share with time=, a unit with unit=, or " * (options.time is None)
+        found.append(
+            f"Neighbouring rows are alike in {_columns(comparison, list(findings.slow))}, so only the means of about "
+            f"{min(findings.slow.values()):,.0f} independent stretches were compared there; {advice}"
+            "pass independent=True if the rows are independent."
+        )
+    return found + [_rounding_note(comparison, at) for at, own in findings.roundings.items() if own.is_visible][:3]
+
+
+def _rounding_note(comparison: Comparison, column: int) -> str:
+    unit, amount, side, matters = comparison.findings.roundings[column]
+    precision = {"digits": counted(amount, "significant digit"), "bytes": f"float{8 * amount}"}.get(unit) or (
+        counted(amount, "decimal") if amount > 0 else f"multiples of {10**-amount:,}" if amount else "whole numbers"
+    )
+    outcome = "rounding this coarse is a difference" if matters else "both samples were compared at that precision"
+    return f"In {'xy'[side]}, {_columns(comparison, [column])} is rounded to {precision}: {outcome}."
+
+
+def _columns(comparison: Comparison, columns: list[int]) -> str:
+    """The names of columns that the sampling design knows by position."""
+    assert comparison.pipeline
+    names = (*comparison.pipeline.schema.names, *comparison.pipeline.context)
+    return _names([names[column] for column in columns])
+
+
 def _caveat(comparison: Comparison) -> list[str]:
-    if comparison.history.stopping_time is not None:
+    if comparison.history.stopping_time is not None or why_undecided(comparison):
         return []
     # A pair can at most double the wealth.
     if comparison.history.rounds < max(FEW_PAIRS, -math.log2(comparison.options.alpha)):
@@ -146,6 +203,13 @@ def _rows_used(comparison: Comparison) -> str:
         reason = f"Past {comparison.largest_ratio} rows for each of the smaller sample, more add almost nothing"
     if x_rows > x_used and y_rows > y_used:
         reason = "The test stopped early" if comparison.batches == 1 else "Rows meet only within a batch"
+    findings = comparison.findings
+    if findings.key is not None:
+        reason = "Each unit gave the rounds one row" + ", and its mean scores counted too" * bool(findings.means)
+    elif findings.shared or findings.copies:
+        reason = "Copies count once"
+    elif findings.clock is not None:
+        reason = "Rows meet only others of their time"
     return f"{used}; unused: {x_rows - x_used:,} of {x_rows:,} in x, {y_rows - y_used:,} of {y_rows:,} in y. {reason}."
 
 
@@ -166,11 +230,6 @@ def _what_differs(report: Report, differing: int) -> list[str]:
             f"or lie only in how columns go together.{lead}"
         )
     return sentences
-
-
-def _alike_neighbours(pipeline: Pipeline) -> list[Hashable]:
-    strength = np.max([np.abs(neighbour_correlation(rows)) for rows in pipeline.opening], axis=0)
-    return [pipeline.schema.names[at] for at in np.argsort(-strength, kind="stable") if strength[at]]
 
 
 def _numerals(pipeline: Pipeline, comparison: Comparison) -> list[Hashable]:

@@ -5,12 +5,15 @@ import numpy as np
 from betjax.sampling.repeats import Tally, has_room
 from betjax.sampling.samples import Both, Samples
 
+_FEWEST_COPIED = 6  # A few rows that recur, such as a default, are a difference.
 _WIDEST_BY_CHANCE = 32  # Rows with more columns than this do not match by chance.
 
 
 def without_copies(samples: Samples, identities: Both, tally: Tally) -> Both | None:
     """Which rows remain when duplicates count once; None if chance explains the equal rows."""
-    if tally.confinement() <= 0.5 or not any(has_room(sample, range(sample.compared)) for sample in samples):
+    if tally.confined.sum() < _FEWEST_COPIED or tally.confinement() <= 0.5:
+        return None
+    if not all(has_room(sample, range(sample.compared)) for sample in samples):
         return None
     x, y = (~np.isin(rows, tally.values[tally.confined]) | (occurrence(rows) == 0) for rows in identities)
     return x, y

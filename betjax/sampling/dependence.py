@@ -13,8 +13,7 @@ from betjax.sampling.sorting import Sorting
 from betjax.sampling.stretches import log_evidence, log_sum
 
 _KIND_WEIGHTS = np.array([0.8, 0.2, 0.2, 0.2])  # for the kinds of score
-_PLAIN_TREND = 8.0  # Without a clock, a weaker trend could cancel by luck.
-_SHARP_STEP = 7.0
+_PLAIN_TREND, _LEFT_OF_TREND = 8.0, 3.0  # standard scores. Without a clock, a weaker trend could cancel by luck.
 
 
 class Grouping(NamedTuple):
@@ -25,15 +24,17 @@ class Grouping(NamedTuple):
     windows: Windows
     stretches: dict[int, float]
     """If the windows are a series: about how many independent stretches it holds, for each column."""
-    weights: Both | tuple[None, None] = (None, None)
+    weights: Both | None = None
+    clock: int | None = None
+    """The sorted column that the windows follow, if they were not declared."""
 
     def series(self, scores: Scores) -> Series:
         """The differences, window by window."""
         return [(self.windows.differences(self.samples, scores, self.weights), None)]
 
-    def slow_part(self, limit: float | None = None, least_step: float = _SHARP_STEP) -> "Grouping":
-        """The grouping as a series, for the columns whose differences depend on those before."""
-        return self.as_series(slow_columns(self.samples, self.columns, self.series, limit, least_step))
+    def slow_columns(self, limit: float | None, least_step: float) -> np.ndarray:
+        """The columns whose differences depend on those before."""
+        return slow_columns(self.samples, self.columns, self.series, limit, least_step)
 
     def as_series(self, columns: np.ndarray) -> "Grouping":
         """The grouping as a series, for these columns."""
@@ -44,7 +45,7 @@ class Grouping(NamedTuple):
         """Each column's log e-value, and the kind of score that holds most of it."""
         scores = Scores.fit(self.samples, self.columns, linear=linear)
         (owners, kinds), found = scores.layout(), {}
-        logs = log_evidence(self.series(scores)[0][0], ordered=bool(self.stretches))
+        logs = log_evidence(*self.series(scores)[0][0][:2], ordered=bool(self.stretches))
         for column in np.unique(owners).tolist():
             weights = _KIND_WEIGHTS[kinds[owners == column]]
             own = logs[owners == column] + np.log(weights / weights.sum())
@@ -65,7 +66,7 @@ def matched(samples: Samples, columns: np.ndarray, windows: Windows, weights: Bo
             for own, cells, span in zip(detrended, values, spans, strict=True):
                 own[column] = cells - trend[span]
     x, y = (sample._replace(columns=own) for sample, own in zip(samples, detrended, strict=True))
-    return Grouping((x, y), columns, windows, {}, weights or (None, None))
+    return Grouping((x, y), columns, windows, {}, weights)
 
 
 def along_rows(samples: Samples, columns: np.ndarray, sortings: tuple[Sorting, ...], least_step: float) -> Grouping:
@@ -77,10 +78,11 @@ def along_rows(samples: Samples, columns: np.ndarray, sortings: tuple[Sorting, .
         return Grouping(samples, slow, Windows((slow, slow), 0), {})
     clock = sortings[0].clock if sortings[0].clock == sortings[1].clock else None
     windows = None if clock is None else Windows.by_clock(samples[0].column(clock), samples[1].column(clock))
-    grouping = Grouping(samples, slow, windows or Windows.by_position(sizes), {})
-    if windows or len(slow_columns(samples, slow, within_strata, _PLAIN_TREND)):
-        if not len(matched(samples, slow, grouping.windows).slow_part(None if windows else SUSPICIOUS).columns):
-            return grouping.as_series(slow[:0])
+    grouping = Grouping(samples, slow, windows or Windows.by_position(sizes), {}, clock=windows and clock)
+    may_cancel = windows or len(slow_columns(samples, slow, within_strata, _PLAIN_TREND))
+    limit = None if windows else _LEFT_OF_TREND
+    if may_cancel and not len(matched(samples, slow, grouping.windows).slow_columns(limit, least_step)):
+        return grouping.as_series(slow[:0])
     # In a series, a column that happens to be sorted is a slow one, unless the samples hold separate ranges of it.
     whole = functools.partial(in_row_order, samples, None)
     others = [at for at in columns.tolist() if at not in sorted_by or not _separate(samples, at)]
@@ -93,6 +95,13 @@ def taking_turns(samples: Samples, columns: np.ndarray) -> Grouping:
     period, found = interleaving(samples, columns) if len(columns) else (1, columns)
     x, y = (np.arange(sample.size if len(found) else 0) % period for sample in samples)
     return Grouping(samples, found, Windows((x, y), period), {})
+
+
+def sorted_apart(samples: Samples, sortings: tuple[Sorting, ...]) -> bool:
+    """Whether pairs are sorted by a value of one of their rows. That gives their differences a harmless trend."""
+    x, y = samples
+    firsts = [sorting.columns[0] for sorting in sortings if sorting.columns]
+    return any(at < x.compared and not np.array_equal(x.column(at), y.column(at), equal_nan=True) for at in firsts)
 
 
 def _separate(samples: Samples, column: int) -> bool:

@@ -16,6 +16,7 @@ from betjax.sampling.findings import Findings, Means
 from betjax.sampling.keys import find_keys, find_paired_keys, units_of
 from betjax.sampling.matching import Windows
 from betjax.sampling.repeats import Tally
+from betjax.sampling.rounds import Plan, generator
 from betjax.sampling.samples import Both, Samples
 from betjax.sampling.sorting import Sorting, salt
 
@@ -30,8 +31,12 @@ class Declared(NamedTuple):
     time: int | None = None
     independent: bool = False
     paired: bool = False
+    slow: tuple[int, ...] = ()
+    """Columns that earlier batches showed to be slow."""
     least_step: float = 7.0
     """A lone step along the rows with this standard score is a change, and no sign of dependence."""
+    limit: float | None = None
+    """The standard score that shows dependence in matched rows, if not the usual one."""
 
 
 class Design(NamedTuple):
@@ -54,7 +59,11 @@ class Design(NamedTuple):
     @classmethod
     def of(cls, samples: Samples, declared: Declared, rng: np.random.Generator) -> "Design":
         """Take the declared design, and the cautious reading of whatever else the rows show."""
-        self = cls(samples) if declared.independent else cls(samples).counted_once(declared.paired)
+        return cls(samples).completed(declared, rng)
+
+    def completed(self, declared: Declared, rng: np.random.Generator) -> "Design":
+        """The same, for the rows that this design has kept."""
+        self = self if declared.independent else self.counted_once(declared.paired)
         if declared.time is not None and min(self.sizes):
             clocks = self.samples[:1] * 2 if declared.paired else self.samples
             self = self.keeping([np.argsort(sample.column(declared.time), kind="stable") for sample in clocks])
@@ -68,12 +77,14 @@ class Design(NamedTuple):
             return self.samples[0].size, self.samples[1].size
         return int(self.units[0].max(initial=-1)) + 1, int(self.units[1].max(initial=-1)) + 1
 
-    def drawn(self, rng: np.random.Generator, paired: bool = False) -> Both | None:
-        """One row of each unit, as rows of the tables; None if unit i is row i."""
-        if self.units is None:
-            return self.rows
-        x, y = self._one_each(rng, paired)
-        return (x, y) if self.rows is None else (self.rows[0][x], self.rows[1][y])
+    def plan(self, ratio: int, shuffle: bool, paired: bool, *seeds: int) -> Plan:
+        """Rounds of at most `ratio` units against one, with a drawn row of the tables for each unit."""
+        rng = generator(self.salt * shuffle, *seeds)
+        if self.windows:
+            plan = Plan.within(self.windows, ratio, shuffle, rng)
+        else:
+            plan = Plan.drawn(self.sizes, ratio, shuffle, paired, rng)
+        return plan.of_rows(self.units and self.one_each(rng, paired)).of_rows(self.rows)
 
     def clusters(self, column: int) -> Both:
         """For each row that counts, its independent unit or block in this column, numbered within its sample."""
@@ -88,7 +99,7 @@ class Design(NamedTuple):
         """The evidence from means, by column. Where rows hang together in several ways, the least of it counts."""
         rows, units = sum(sample.size for sample in self.samples), sum(self.sizes)
         share = _MEANS_SHARE if self.windows else min(_MEANS_SHARE, 1 - units / max(rows, 1))
-        found: dict[int, Means] = {}
+        found = dict(self.findings.means)
         for grouping in self.groupings:
             for column, evidence in grouping.evidence(linear).items():
                 means = Means(*evidence, 1.0 if column in self.findings.slow else share)
@@ -111,7 +122,7 @@ class Design(NamedTuple):
                 return self.keeping(kept).noting(shared=_dropped(kept))
         if kept := without_copies(self.samples, identities, tally):
             kept = (kept[0] | kept[1],) * 2 if paired else kept
-            return self.keeping(kept).noting(copies=_dropped(kept))
+            return self.keeping(kept).noting(copies=self.findings.copies + _dropped(kept))
         return self
 
     def in_units(self, declared: Declared, rng: np.random.Generator) -> "Design":
@@ -121,7 +132,7 @@ class Design(NamedTuple):
             found = (find_paired_keys if declared.paired else find_keys)(self.samples)
             keys = [own for own in found if own.column != declared.time or not own.is_name]
             key = keys[0].column if keys else None
-            self = self.noting(names=tuple(own.column for own in keys if own.is_name))
+            self = self.noting(names=(*self.findings.names, *(own.column for own in keys if own.is_name)))
         if key is None:
             return self
         x, y = (sample.column(key) for sample in self.samples)
@@ -134,35 +145,53 @@ class Design(NamedTuple):
 
     def in_time(self, declared: Declared, rng: np.random.Generator) -> "Design":
         """With units matched by the clock, and the slow columns set apart."""
-        samples, weights = self.samples, self.units and tuple(1 / np.bincount(own)[own] for own in self.units)
-        columns = np.setdiff1d(np.arange(samples[0].compared), self.findings.names)
-        sortings = Sorting.of(samples[0]), Sorting.of(samples[1])
+        samples, sortings = self.samples, (Sorting.of(self.samples[0]), Sorting.of(self.samples[1]))
         self = self._replace(salt=sum(salt(own) for own, by in zip(samples, sortings, strict=True) if by.columns))
+        columns = np.setdiff1d(np.arange(samples[0].compared), self.findings.names)
+        weights = self.units and (_shares(self.units[0]), _shares(self.units[1]))
+        trusted = declared.independent or (declared.unit is not None and declared.time is None)
         if not len(columns):
             return self
-        windows = self._matching(declared)
-        trusted = declared.independent or (declared.unit is not None and declared.time is None)
-        if windows:
-            units = self.units or (slice(None), slice(None))
-            by_row = Windows((windows.of_rows[0][units[0]], windows.of_rows[1][units[1]]), windows.size)
-            whole = dependence.matched(samples, columns, by_row, weights)
-            slow = () if trusted else (whole.slow_part(least_step=declared.least_step),)
-            if not declared.paired:
-                self = self._replace(windows=windows).noting(matched=True)
-            return self._grouped([whole] if self.windows or self.units else [], slow)
+        if windows := self._matching(declared):
+            sorted_apart = declared.paired and dependence.sorted_apart(samples, sortings)
+            return self._matched(windows, columns, weights, declared._replace(independent=trusted or sorted_apart))
         beside = [Grouping(samples, columns, Windows.by_unit(self.units, rng), {}, weights)] if self.units else []
         if trusted:
-            return self._grouped(beside, ())
-        if self.units is None:
-            series = dependence.along_rows(samples, columns, sortings, declared.least_step)
-            return self._grouped(beside, (series, dependence.taking_turns(samples, columns)))
-        # The rounds see one row of each unit, and the units' means see them all.
-        x, y = (sample.take(np.sort(rows)) for sample, rows in zip(samples, self._one_each(rng), strict=True))
-        drawn = dependence.along_rows((x, y), columns, (Sorting.of(x), Sorting.of(y)), declared.least_step)
-        if any(np.count_nonzero(np.diff(own)) > 2 * own.max() for own in self.units):
-            beside.append(dependence.along_rows(samples, columns, sortings, declared.least_step))
+            return self._grouped(beside, [])
+        if self.units:
+            return self._among_units(beside[0], sortings, declared.least_step, rng)
+        series = dependence.along_rows(samples, columns, sortings, declared.least_step)
+        if series.clock is not None and series.clock >= samples[0].compared:
+            return self.in_time(declared._replace(time=series.clock), rng)
+        return self._grouped([], [series, dependence.taking_turns(samples, columns)])
+
+    def _matched(self, windows: Windows, columns: np.ndarray, weights: Both | None, declared: Declared) -> "Design":
+        """Only what remains of the differences within windows can make a column slow."""
+        self = self if declared.paired else self._replace(windows=windows).noting(clock=declared.time)
+        x_units, y_units = self.units or (slice(None), slice(None))
+        by_row = Windows((windows.of_rows[0][x_units], windows.of_rows[1][y_units]), windows.size)
+        whole = dependence.matched(self.samples, columns, by_row, weights)
+        beside = [whole] if self.windows or self.units else []
+        if declared.independent:
+            return self._grouped(beside, [])
+        known = np.intersect1d(columns, declared.slow).astype(int)
+        found = whole._replace(columns=np.setdiff1d(columns, known)).slow_columns(declared.limit, declared.least_step)
+        turns = [] if self.units else [dependence.taking_turns(self.samples, columns)]
+        slow = np.union1d(known, found)
+        beside = [own._replace(columns=np.setdiff1d(columns, slow)) for own in beside]
+        return self._grouped(beside, [whole.as_series(slow), *turns])
+
+    def _among_units(
+        self, units: Grouping, sortings: tuple[Sorting, Sorting], least_step: float, rng: np.random.Generator
+    ) -> "Design":
+        """The rounds see one row of each unit. The units' means see all rows, and so fainter dependence."""
+        samples, columns, beside = self.samples, units.columns, [units]
+        x, y = (sample.take(np.sort(rows)) for sample, rows in zip(samples, self.one_each(rng), strict=True))
+        drawn = dependence.along_rows((x, y), columns, (Sorting.of(x), Sorting.of(y)), least_step)
+        if any(np.count_nonzero(np.diff(own)) > 2 * own.max() for own in self.units or ()):
+            beside.append(dependence.along_rows(samples, columns, sortings, least_step))
         by_position = Grouping(samples, columns, Windows.by_position((samples[0].size, samples[1].size)), {})
-        return self._grouped(beside, (by_position.as_series(drawn.columns),))
+        return self._grouped(beside, [by_position.as_series(drawn.columns)])
 
     def noting(self, **found: object) -> "Design":
         """The design with more findings."""
@@ -183,7 +212,7 @@ class Design(NamedTuple):
             ]
         return Windows.by_clock(*clocks)
 
-    def _grouped(self, beside: list[Grouping], instead: tuple[Grouping, ...]) -> "Design":
+    def _grouped(self, beside: list[Grouping], instead: list[Grouping]) -> "Design":
         """With comparisons of means that stand beside the rounds, and others that replace them for their columns."""
         slow: dict[int, float] = {}
         for grouping in instead:
@@ -192,11 +221,17 @@ class Design(NamedTuple):
         groupings = tuple(grouping for grouping in (*beside, *instead) if len(grouping.columns))
         return self._replace(groupings=groupings).noting(slow=slow)
 
-    def _one_each(self, rng: np.random.Generator, paired: bool = False) -> Both:
+    def one_each(self, rng: np.random.Generator, paired: bool = False) -> Both:
+        """One row of each unit, drawn at random from those that count."""
         assert self.units
         orders = [rng.permutation(len(own)) for own in self.units]
         x, y = (rows[np.unique(own[rows], return_index=True)[1]] for own, rows in zip(self.units, orders, strict=True))
         return x, x if paired else y
+
+
+def _shares(units: np.ndarray) -> np.ndarray:
+    """Each row's share of its unit."""
+    return 1 / np.bincount(units)[units]
 
 
 def _dropped(kept: Both) -> int:

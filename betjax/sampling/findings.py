@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betjax.sampling.precision import Rounding
+from betjax.sampling.scores import KINDS
 
 FEWEST_STRETCHES = 20
 """With fewer independent units or stretches than this, not rejecting says nothing."""
@@ -35,24 +36,64 @@ class Findings(NamedTuple):
     """How many the key makes in each sample."""
     straddling: int = 0
     """Units with rows in both samples, each of which was given to one."""
-    matched: bool = False
+    clock: int | None = None
+    """The column by which the samples were matched in time."""
     slow: Mapping[int, float] = {}
     """The columns whose rows depend on earlier ones, each with about how many independent stretches it holds."""
     roundings: Mapping[int, Rounding] = {}
     means: Mapping[int, Means] = {}
 
     @property
-    def hidden(self) -> list[int]:
+    def hidden(self) -> set[int]:
         """The columns that the rounds must not see."""
-        return sorted({*self.names, *self.slow})
+        return {*self.names, *self.slow}
 
-    def mixed(self, log_wealth: np.ndarray, columns: int) -> np.ndarray:
-        """The rounds' log-wealth mixed with the evidence from means, which comes in at the last round."""
+    @property
+    def independent_parts(self) -> float:
+        """How many independent units or stretches the worst column has, if its rows are not independent."""
+        return min([*self.slow.values(), min(self.units) if self.key is not None else np.inf])
+
+    def joined(self, later: "Findings") -> "Findings":
+        """Those of a stream, after one more batch. What was found once stays found."""
+        return self._replace(
+            copies=self.copies + later.copies,
+            shared=self.shared + later.shared,
+            key=later.key if self.key is None else self.key,
+            names=tuple(sorted({*self.names, *later.names})),
+            units=(self.units[0] + later.units[0], self.units[1] + later.units[1]),
+            straddling=self.straddling + later.straddling,
+            clock=later.clock if self.clock is None else self.clock,
+            slow={**later.slow, **self.slow},
+            roundings={**self.roundings, **later.roundings},
+        )
+
+    def without_evidence(self) -> "Findings":
+        """With the same shares on the means, before those have been looked at."""
+        return self._replace(means={column: own._replace(log_evalue=0.0) for column, own in self.means.items()})
+
+    def mixed(self, log_wealth: np.ndarray, columns: int, earlier: "Findings | None" = None) -> np.ndarray:
+        """The rounds' log-wealth, mixed with the e-values of the means; with what those were `earlier`, if given."""
         if not self.means:
             return log_wealth
-        logs, _, shares = np.transpose(list(self.means.values()))
-        shares /= columns - sum(column < columns for column in self.names)
-        means = np.full(len(log_wealth), np.log(shares.sum()))
-        means[-1] = np.logaddexp.reduce(logs + np.log(shares))
-        with np.errstate(divide="ignore"):
-            return np.logaddexp(log_wealth + np.log(max(1 - shares.sum(), 0)), means)
+        known = (earlier or self).means
+        logs = [known[column].log_evalue if column in known else 0.0 for column in self.means]
+        shares = np.array([own.share for own in self.means.values()]) / (
+            columns - sum(at < columns for at in self.names)
+        )
+        return _mixture(log_wealth, np.logaddexp.reduce(logs + np.log(shares)), shares.sum()).astype(log_wealth.dtype)
+
+    def restated(self, log_evalues: np.ndarray, kinds: list[str]) -> tuple[np.ndarray, list[str]]:
+        """The rounds' evidence about each column and its kind, with that of the means mixed in."""
+        log_evalues, kinds = log_evalues.copy(), list(kinds)
+        for column, (log_evalue, kind, share) in self.means.items():
+            if share == 1 or log_evalue > log_evalues[column]:
+                kinds[column] = KINDS[kind]
+            log_evalues[column] = _mixture(log_evalues[column], log_evalue + np.log(share), share)
+        for column in (column for column, rounding in self.roundings.items() if rounding.matters):
+            kinds[column] = kinds[column] if kinds[column] in ("level", "missingness") else "rounding"
+        return log_evalues, kinds
+
+
+def _mixture(log_wealth: np.ndarray, log_means: float, share: float) -> np.ndarray:
+    """The means' part has its `share` in it already."""
+    return np.logaddexp(log_wealth + (np.log1p(-share) if share < 1 - 1e-9 else -np.inf), log_means)

@@ -1,14 +1,15 @@
 """Finding the column, if any, that says which rows belong to one unit."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from betjax.sampling.repeats import Tally, has_room
-from betjax.sampling.sorting import evenly_spread
 from betjax.sampling.samples import Sample, Samples
 from betjax.sampling.scores import Scores
+from betjax.sampling.sorting import evenly_spread
 from betjax.sampling.variance import NO_VARIANCE, standard_score, threshold
 
 _MANY_VALUES, _SOME_VALUES = 30, 4  # in each sample
@@ -54,6 +55,18 @@ def find_paired_keys(samples: Samples) -> list[Key]:
     return sorted(keys, key=lambda key: -key.repeated_rows)
 
 
+def find_key_within(sample: Sample, split: int) -> int | None:
+    """In one table of two halves, a fine-grained column whose equal values come with alike rows in the other half."""
+    found = {}
+    for own, others in itertools.permutations(np.split(np.arange(sample.compared), [split])):
+        for column in own.tolist():
+            distinct = len(np.unique(sample.column(column), equal_nan=False))
+            repeats = _MANY_VALUES <= distinct < 0.98 * sample.size and has_room(sample, [column])
+            if repeats and _groups_others([sample], column, 0.05, others):
+                found[column] = distinct
+    return min(found, key=found.__getitem__, default=None)
+
+
 def units_of(values: np.ndarray) -> np.ndarray:
     """Number the units in the order of their values. A row with no value is a unit by itself."""
     return np.unique(values, return_inverse=True, equal_nan=False)[1]
@@ -68,31 +81,34 @@ def _as_key(samples: Samples, column: int) -> Key | None:
     if not is_compared:
         return Key(column, True, repeated_rows) if _groups_others(samples, column, chance=0.3) else None
     # A compared column whose values are new may simply differ. It takes more to call it a key.
-    distinct = min(len(np.unique(sample.column(column))) for sample in samples)
-    values = np.unique(samples[0].column(column))
-    counts_up = kind == "number" and (np.nan_to_num(values) % 1 == 0).all() and evenly_spread(values)
-    names_things = kind == "category" or (counts_up and _alike_in_steps(samples, column))
-    if distinct < _SOME_VALUES:
+    fewest = min(np.count_nonzero(counts[tally.confined]) for counts in tally.counts)
+    if fewest < _SOME_VALUES:
         return None
-    if (kind == "category" and distinct >= _MANY_VALUES) or (kind != "category" and has_room(samples[0], [column])):
-        return Key(column, kind == "category", repeated_rows)
-    if (names_things or kind == "date") and _groups_others(samples, column, chance=0.01):
-        return Key(column, names_things, repeated_rows)
-    return None
+    if kind == "category":
+        is_key = fewest >= _MANY_VALUES or _groups_others(samples, column, chance=0.01)
+        return Key(column, True, repeated_rows) if is_key else None
+    is_name = kind == "number" and _serial_numbers(samples, column)
+    is_fine = all(has_room(sample, [column]) for sample in samples)
+    if (is_name or kind == "date") and _groups_others(samples, column, chance=0.01):
+        return Key(column, is_name, repeated_rows)
+    return Key(column, False, repeated_rows) if is_fine else None
 
 
-def _alike_in_steps(samples: Samples, column: int) -> bool:
-    """Identifiers are issued alike in both samples. A measurement in new units is not."""
-    steps = [np.nanmedian(np.diff(np.unique(sample.column(column)))) for sample in samples]
-    return bool(max(steps) <= 5 * min(steps))
+def _serial_numbers(samples: Samples, column: int) -> bool:
+    """Whole numbers, evenly spread, in like steps in both samples: a measurement in new units is not."""
+    distinct = [np.unique(own[np.isfinite(own)]) for own in (sample.column(column) for sample in samples)]
+    steps = [np.median(np.diff(values)) for values in distinct]
+    return max(steps) <= 5 * min(steps) and all(
+        (values % 1 == 0).all() and evenly_spread(values, slack=2) for values in distinct
+    )
 
 
-def _groups_others(samples: Sequence[Sample], column: int, chance: float) -> bool:
+def _groups_others(samples: Sequence[Sample], column: int, chance: float, others: np.ndarray | None = None) -> bool:
     """Whether another column's means differ between units with neighbouring values.
 
     A measurement is related to other columns too, but smoothly, so its neighbouring values agree.
     """
-    others = np.setdiff1d(np.arange(min(samples[0].compared, _COLUMNS_EXAMINED)), column)
+    others = np.setdiff1d(np.arange(samples[0].compared) if others is None else others, column)[:_COLUMNS_EXAMINED]
     if not len(others):
         return False
     scores, analyses = Scores.fit(samples, others), []

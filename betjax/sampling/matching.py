@@ -44,7 +44,7 @@ class Windows(NamedTuple):
             if np.minimum(x_counts, y_counts).sum() >= enough * min(sizes):
                 shared = (x_counts > 0) & (y_counts > 0)
                 numbers = np.append(np.where(shared, np.cumsum(shared) - 1, -1), -1)
-                return cls((numbers[own[0]], numbers[own[1]]), np.count_nonzero(shared))
+                return cls((numbers[own[0]], numbers[own[1]]), int(shared.sum()))
         return None
 
     @classmethod
@@ -60,11 +60,11 @@ class Windows(NamedTuple):
         step = -(-self.size // MOST_WINDOWS)
         return Windows((self.of_rows[0] // step, self.of_rows[1] // step), -(-self.size // step))
 
-    def differences(self, samples: Samples, scores: Scores, weights: Both | tuple[None, None] = (None, None)) -> Sums:
+    def differences(self, samples: Samples, scores: Scores, weights: Both | None) -> Sums:
         """The series of x's mean scores less y's."""
         windows = self.coarsened()
         x, y = (
             scores.sums(sample, own, windows.size, weight)
-            for sample, own, weight in zip(samples, windows.of_rows, weights, strict=True)
+            for sample, own, weight in zip(samples, windows.of_rows, weights or (None, None), strict=True)
         )
         return x.minus(y)

@@ -49,12 +49,12 @@ class Tally(NamedTuple):
         """The share of the values expected in both samples that keep to one; 0 if that could be chance."""
         expected, observed = len(self.values) - self.chances().sum(), np.count_nonzero(~self.confined)
         surprise = _shortfall(observed, expected) if observed else -np.log(np.maximum(self.chances(), 1e-9)).sum()
-        return 1 - observed / expected if surprise > _SURPRISE else 0.0
+        return float(1 - observed / expected) if surprise > _SURPRISE else 0.0
 
     def overlaps(self) -> bool:
         """Whether values straddle the samples far more often than they could by chance."""
         expected, observed = self.chances().sum(), np.count_nonzero(self.confined)
-        return observed < expected / 3 and _shortfall(observed, expected) > _SURPRISE
+        return bool(observed < expected / 3) and _shortfall(observed, expected) > _SURPRISE
 
 
 def has_room(sample: Sample, columns: range | list[int]) -> bool:
@@ -76,11 +76,11 @@ def _counts(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.searchsorted(ordered, values, "right") - np.searchsorted(ordered, values, "left")
 
 
-def _shortfall(observed: int, expected: float) -> float:
+def _shortfall(observed: int | np.integer, expected: float) -> float:
     """Chernoff's bound on minus the log of the chance of so few events."""
     if observed >= expected:
         return 0.0
-    return expected - observed + (observed * np.log(observed / expected) if observed else 0.0)
+    return float(expected - observed + (observed * np.log(observed / expected) if observed else 0))
 
 
 def _on_grid(values: np.ndarray) -> bool:

@@ -123,8 +123,8 @@ def interleaving(samples: Sequence[Sample], columns: np.ndarray) -> tuple[int, n
 
 def _excesses(series: Series, uncorrelated: slice) -> tuple[np.ndarray, float]:
     """Each score's standard score, and that of the uncorrelated ones pooled."""
-    squares, freedom = (sum(part) for part in zip(*(by_block_length(*own) for own in series), strict=True))
-    events = sum(sums.events for sums, _ in series)
+    squares, freedom = (np.sum(part, axis=0) for part in zip(*(by_block_length(*own) for own in series), strict=True))
+    events = np.sum([sums.events for sums, _ in series], axis=0)
     total = np.maximum(squares[:, 0].sum(axis=0), 1e-9)
     pooled, count = (squares / total)[..., uncorrelated].sum(axis=2, keepdims=True), len(total[uncorrelated])
     together = excess(pooled, freedom * count, count * events[uncorrelated].min(initial=np.inf)) if count else [0.0]

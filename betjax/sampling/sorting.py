@@ -38,14 +38,14 @@ class Sorting(NamedTuple):
         return cls(tuple(found), opens, clock)
 
 
-def evenly_spread(ordered: np.ndarray) -> bool:
+def evenly_spread(ordered: np.ndarray, slack: float = 1.0) -> bool:
     """Whether sorted values cover their range about uniformly, as times and serial numbers do."""
     values = ordered[np.isfinite(ordered)]
     if len(values) < 2 or values[0] == values[-1]:
         return False
     ticks = 1 + np.count_nonzero(np.diff(values))
     gaps = abs((values - values[0]) / (values[-1] - values[0]) - np.linspace(0, 1, len(values)))
-    return bool(gaps.max() < _UNEVENNESS + 1 / ticks)
+    return bool(gaps.max() < slack * (_UNEVENNESS + 1 / ticks))
 
 
 def salt(sample: Sample) -> int:
@@ -85,7 +85,7 @@ def _steps(values: np.ndarray, opens: np.ndarray) -> np.ndarray:
 
 
 def _one_way(steps: np.ndarray) -> np.ndarray:
-    return (steps >= 0).all(axis=-1) | (steps <= 0).all(axis=-1)
+    return np.asarray((steps >= 0).all(axis=-1) | (steps <= 0).all(axis=-1))
 
 
 def _in_runs(labels: np.ndarray, opens: np.ndarray, runs: np.ndarray) -> bool:

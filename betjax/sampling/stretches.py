@@ -12,8 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betjax.sampling.scores import Sums
-
 _EFFECTS = np.array([10.0, 100.0, 1e3, 1e5])[:, None, None]  # the values of g
 _MEAN_FREQUENCY = 0.3  # A series' mean varies as a cosine of this k would. For a random walk it is 0.55.
 _BAND_FREEDOM = 8  # No band counts for more, so that a cycle cannot outvote the lowest frequencies.
@@ -32,12 +30,12 @@ class _Spectra(NamedTuple):
     priors: np.ndarray
 
 
-def log_evidence(differences: Sums, ordered: bool) -> np.ndarray:
-    """Each score's log e-value against a mean difference of 0. Unless `ordered`, the groups are independent."""
-    count = len(differences.counts)
+def log_evidence(totals: np.ndarray, counts: np.ndarray, ordered: bool) -> np.ndarray:
+    """Each score's log e-value against a mean of 0, from its totals in groups: a series, if `ordered`."""
+    count = len(counts)
     if count < 2:
-        return np.zeros(len(differences.totals))
-    series, spectra = differences.totals / differences.counts.mean(), _spectra(count, ordered)
+        return np.zeros(len(totals))
+    series, spectra = totals / counts.mean(), _spectra(count, ordered)
     pieces = np.split(series, range(_SCORES_AT_ONCE, len(series), _SCORES_AT_ONCE))
     evidence = np.concatenate([_log_bayes_factor(piece, spectra) for piece in pieces])
     return np.where(abs(series).max(axis=1) > 1e-6, np.minimum(evidence, (count - 1) * _MOST_PER_STRETCH), 0.0)

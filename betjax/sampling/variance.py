@@ -35,7 +35,7 @@ def by_block_length(series: Sums, strata: np.ndarray | None = None) -> tuple[np.
     """
     groups = len(series.counts)
     opens = np.arange(groups) == 0 if strata is None else strata
-    explained, blocks = [], []
+    explained, blocks = [], list[int]()
     for level in range(16):
         starts = np.flatnonzero(opens | (np.arange(groups) % (1 << level) == 0))
         if not blocks or len(starts) < blocks[-1]:

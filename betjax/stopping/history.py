@@ -31,6 +31,11 @@ class History(NamedTuple):
         last, peak = float(log_wealth[-1]), max(self.peak, float(log_wealth.max()))
         return self._replace(path=path, stride=stride, rounds=self.rounds + len(log_wealth), last=last, peak=peak)
 
+    def judged_by_end(self, alpha: float) -> "History":
+        """The history in which only the last wealth counts. Unlike the peak, it hardly depends on the rounds' order."""
+        rejected = self.last >= -math.log(alpha)
+        return self._replace(peak=max(self.last, 0.0), stopping_time=self.stopping_time if rejected else None)
+
 
 def first_crossing(log_wealth: np.ndarray, alpha: float) -> int | None:
     """After how many of these rounds the wealth first reaches `1 / alpha`."""

@@ -25,21 +25,37 @@ class Options(NamedTuple):
     paired: bool
     columns: tuple[Hashable, ...] | None
     ignore: tuple[Hashable, ...]
+    """The columns that are not compared, those of `unit` and `time` among them."""
     types: dict[Hashable, str]
+    unit: Hashable | None = None
+    time: Hashable | None = None
+    independent: bool = False
 
 
 def check_options(
-    alpha: Any, seed: Any, shuffle: Any, paired: Any, columns: Names | None, ignore: Names, types: Any
+    alpha: Any,
+    seed: Any,
+    shuffle: Any,
+    paired: Any,
+    columns: Names | None = None,
+    ignore: Names = (),
+    types: Any = None,
+    unit: Any = None,
+    time: Any = None,
+    independent: Any = False,
 ) -> Options:
     """Raise on the first setting that makes no sense."""
     alpha = checked_alpha(alpha)
     if not isinstance(seed, numbers.Integral) or int(seed) < 0:
         raise ValueError(f"seed must be a whole number, 0 or above, not {seed!r}")
-    for name, flag in (("shuffle", shuffle), ("paired", paired)):
+    for name, flag in (("shuffle", shuffle), ("paired", paired), ("independent", independent)):
         if not isinstance(flag, numbers.Integral | np.bool_):
             raise TypeError(f"{name} must be True or False, not {flag!r}")
     chosen = None if columns is None else _names(columns)
-    return Options(alpha, int(seed), bool(shuffle), bool(paired), chosen, _names(ignore), _types(types))
+    unit, time = _column("unit", unit), _column("time", time)
+    ignored = _names([*_names(ignore), *(name for name in (unit, time) if name is not None)])
+    reading = bool(shuffle), bool(paired), chosen, ignored, _types(types)
+    return Options(alpha, int(seed), *reading, unit, time, bool(independent))
 
 
 def check_test(test: Any) -> BettingTest:
@@ -61,6 +77,12 @@ def _names(names: Names) -> tuple[Hashable, ...]:
         return ()
     several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     return tuple(dict.fromkeys(map(plain_name, several)))
+
+
+def _column(option: str, name: Any) -> Hashable | None:
+    if name is not None and (not isinstance(name, Hashable) or isinstance(name, bool)):
+        raise TypeError(f"{option} must name one column of the tables, not be a {type(name).__name__}")
+    return None if name is None else plain_name(name)
 
 
 def _types(types: Any) -> dict[Hashable, str]:

@@ -15,6 +15,7 @@ from betjax.analyses.monitor import Monitor
 from betjax.analyses.two_sample import two_sample_test
 from betjax.comparison import engine
 from betjax.comparison.comparison import Comparison
+from betjax.comparison.in_hand import designed
 from betjax.recipes.auto import auto
 from betjax.sampling.rounds import Plan
 from betjax.tables.options import check_options
@@ -54,7 +55,7 @@ def test_paired_rows_stay_together(compare, rng):
 def paired_rows(x, y, shuffle=True):
     options = check_options(0.05, 0, shuffle, False, None, (), None)
     comparison = Comparison.start(bj.auto(), options)
-    return comparison.planned(*comparison.aligned((as_table(x, "x"), as_table(y, "y")))).units
+    return comparison.plan(designed(comparison, comparison.read((as_table(x, "x"), as_table(y, "y"))))[1]).units
 
 
 @pytest.mark.parametrize(

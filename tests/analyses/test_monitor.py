@@ -10,7 +10,7 @@ import pytest
 
 from betjax.analyses.monitor import Monitor
 from betjax.analyses.two_sample import two_sample_test
-from betjax.comparison.comparison import HISTORY_LIMIT
+from betjax.comparison.stream import HISTORY_LIMIT
 from betjax.stopping.history import History
 
 
