@@ -180,10 +180,12 @@ class Comparison(NamedTuple):
 
     def _first_pipeline(self, batch: Batch, encoder: Encoder) -> Pipeline:
         schema = batch.schema
-        shape = (encoder.width,) if encoder.categories else schema.observation
+        shape = schema.observation if encoder.is_plain else (encoder.width,)
         # In float64, unless the observations can be moved to where float32 will do.
         precise = self.domain.invariance == Invariance.NONE or jax.enable_x64.value
         program = Program(self.test, shape, encoder.width, precise)
+        if self.domain.anonymous_columns and self.domain.takes_missing:
+            program = Program.shared(self.test, encoder.width, precise)
         try:
             engine = Engine.start(program, self.options.seed)
         except ValueError as error:

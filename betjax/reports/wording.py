@@ -161,8 +161,8 @@ def design_notes(comparison: Comparison) -> list[str]:
     if findings.slow:
         advice = "name a clock that the samples share with time=, a unit with unit=, or " * (options.time is None)
         found.append(
-            f"Neighbouring rows are alike in {_columns(comparison, list(findings.slow))}, so only the means of about "
-            f"{min(findings.slow.values()):,.0f} independent stretches were compared there; {advice}"
+            f"Neighbouring rows are strongly alike in {_columns(comparison, list(findings.slow))}, as in a time "
+            f"series, so only the means of about {min(findings.slow.values()):,.0f} independent stretches were compared there; {advice}"
             "pass independent=True if the rows are independent."
         )
     return found + [_rounding_note(comparison, at) for at, own in findings.roundings.items() if own.is_visible][:3]
@@ -234,10 +234,11 @@ def _what_differs(report: Report, differing: int) -> list[str]:
 
 def _numerals(pipeline: Pipeline, comparison: Comparison) -> list[Hashable]:
     names, found = pipeline.schema.names, []
-    for position, category in pipeline.encoder.categories.items():
-        numerals = sum(map(values.is_numeral, category.labels))
+    for position in pipeline.encoder.categories:
+        labels = [label for label in pipeline.encoder.tallies[position] if label]
+        numerals = sum(map(values.is_numeral, labels))
         inferred = pipeline.schema.holds[position] == "text" and names[position] not in comparison.options.types
-        if inferred and numerals >= max(10, 0.8 * len(category.labels)):
+        if inferred and numerals >= max(10, 0.8 * len(labels)):
             found.append(names[position])
     return found
 

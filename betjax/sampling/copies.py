@@ -27,6 +27,8 @@ def without_overlap(samples: Samples, columns: range, identities: Both, tally: T
     if not tally.overlaps():
         return None
     own = _unshared(identities, tally)
+    if not np.ptp(samples[0].identities(range(samples[0].compared))[~own[0]]):
+        return None
     edited = _edited(samples, columns, own)
     # With one grid of times or ids in both samples, rows match whenever their few other values happen to.
     if 5 * edited[0].sum() > min(max(own[0].sum(), own[1].sum()), np.count_nonzero(~own[0])):

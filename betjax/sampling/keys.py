@@ -85,8 +85,8 @@ def _as_key(samples: Samples, column: int) -> Key | None:
     if fewest < _SOME_VALUES:
         return None
     if kind == "category":
-        is_key = fewest >= _MANY_VALUES or _groups_others(samples, column, chance=0.01)
-        return Key(column, True, repeated_rows) if is_key else None
+        is_name = _groups_others(samples, column, chance=0.01)
+        return Key(column, is_name, repeated_rows) if is_name or fewest >= _MANY_VALUES else None
     is_name = kind == "number" and _serial_numbers(samples, column)
     is_fine = all(has_room(sample, [column]) for sample in samples)
     if (is_name or kind == "date") and _groups_others(samples, column, chance=0.01):

@@ -1,11 +1,13 @@
 """Cutting two samples into windows that belong together: by a shared clock, by position, or at random."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from betjax.sampling.samples import Both, Samples
 from betjax.sampling.scores import Scores, Sums
+from betjax.sampling.variance import by_block_length
 
 MOST_WINDOWS = 2048
 
@@ -55,16 +57,19 @@ class Windows(NamedTuple):
         x, y = (rng.permutation(windows)[own] for windows, own in zip(dealt.of_rows, units, strict=True))
         return cls((x, y), dealt.size)
 
-    def coarsened(self) -> "Windows":
-        """Neighbours joined, until there are few enough to hold each one's sums."""
-        step = -(-self.size // MOST_WINDOWS)
-        return Windows((self.of_rows[0] // step, self.of_rows[1] // step), -(-self.size // step))
-
     def differences(self, samples: Samples, scores: Scores, weights: Both | None) -> Sums:
-        """The series of x's mean scores less y's."""
-        windows = self.coarsened()
-        x, y = (
-            scores.sums(sample, own, windows.size, weight)
-            for sample, own, weight in zip(samples, windows.of_rows, weights or (None, None), strict=True)
-        )
-        return x.minus(y)
+        """The series of x's mean scores less y's. Neighbouring windows are joined if there are many."""
+
+        def over(groups: Iterable[np.ndarray]) -> Sums:
+            each = zip(samples, groups, weights or (None, None), strict=True)
+            x, y = (scores.sums(sample, own, -(-self.size // step), weight) for sample, own, weight in each)
+            return x.minus(y) if weights is None else x.minus(y)._replace(squares=0 * x.squares, freedom=0)
+
+        step = -(-self.size // MOST_WINDOWS)
+        joined = over(own // step for own in self.of_rows)
+        if step == 1:
+            return joined
+        # The rows of a window may be correlated across the samples, so the noise is measured on single windows.
+        single = over(np.where(own % step, -1, own // step) for own in self.of_rows)
+        squares, freedom = (part[:, 0].sum(axis=0) for part in by_block_length(single))
+        return joined._replace(squares=squares / freedom * joined.freedom)

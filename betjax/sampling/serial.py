@@ -21,7 +21,7 @@ SUSPICIOUS = 2.0
 """Once one column is slow, this standard score is enough for another."""
 
 _TOGETHER = 3.2
-_DOUBT = 0.3
+_DOUBT = 0.03
 _SETTLING_ROWS = 16
 _EFFECTIVE_LENGTHS = 4
 _SHORTEST_STRATUM = 8
@@ -71,7 +71,7 @@ def slow_columns(
         return columns[:0]
     if split := _split_at_step(series, least_step):
         remaining, remaining_together = _excesses(split, scores.whitened())
-        if remaining.max() < threshold(_DOUBT, tests) and remaining_together < SUSPICIOUS:
+        if remaining.max() < threshold(_DOUBT, tests) and remaining_together < threshold(_DOUBT, _EFFECTIVE_LENGTHS):
             return columns[:0]
     slow = np.unique(owners[(each > SUSPICIOUS) & (kinds != JOINT)])
     if not len(slow):

@@ -96,8 +96,6 @@ def test_empty_and_failed_batches_change_nothing(rng):
                 troubled.update(*bad)
         troubled.update([], []), troubled.update(x[:0], y[:0])
         assert troubled.update(x, y).to_dict() == clean.update(x, y).to_dict()
-    with pytest.raises(TypeError, match="numbers in earlier batches and text in x"):
-        troubled.update(x.assign(count="many"), y.assign(count="few"))
 
 
 def test_threads_that_share_a_monitor_lose_no_batch(rng):
@@ -177,15 +175,14 @@ def test_memory_stops_growing(rng, tmp_path):
     assert np.log(result.evalue) == pytest.approx(result.log_wealth[-1])
 
 
-def test_a_column_of_labels_takes_a_batch_of_numbers_but_not_the_reverse():
+def test_a_column_of_labels_takes_a_batch_of_numbers_and_the_reverse():
     labels, numbers = {"c": ["A", "1"] * 10}, {"c": [1, 2] * 10}
     monitor = Monitor()
     monitor.update(labels, labels)
     assert monitor.update(numbers, numbers).pairs == 40
     monitor = Monitor()
     monitor.update(numbers, numbers)
-    with pytest.raises(TypeError, match="start a new monitor"):
-        monitor.update(labels, labels)
+    assert monitor.update(labels, labels).pairs == 40
 
 
 def test_a_column_that_starts_empty_is_no_time_series(rng):
