@@ -57,7 +57,12 @@ _WORDS = {
 }
 
 # What later fields hold for a part or record that had none of them.
-_ADDED: dict[str, tuple[Any, ...]] = {"encoder": ({"dict": []},), "category": (3, 0), "options": (None, None, False), "game": (None, False)}
+_ADDED: dict[str, tuple[Any, ...]] = {
+    "encoder": ({"dict": []},),
+    "category": (3, 0),
+    "options": (None, None, False),
+    "game": (None, False),
+}
 
 
 def migrate(old: dict[str, Any], arrays: Arrays) -> dict[str, Any]:

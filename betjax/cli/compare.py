@@ -1,6 +1,7 @@
 """`betjax compare`: whether two tables come from the same distribution."""
 
 import argparse
+import functools
 import json
 import sys
 import textwrap
@@ -11,6 +12,8 @@ from betjax.analyses.two_sample import two_sample_test
 from betjax.cli.file_options import add_file_options, file_settings
 from betjax.cli.output import DIFFERENT, NO_DIFFERENCE, show, visible
 from betjax.core.protocol import BettingTest
+from betjax.files.settings import find_name
+from betjax.plots.fonts import legible
 from betjax.recipes.auto import auto
 from betjax.recipes.classical import bounded_mean, kernel_mmd, kolmogorov_smirnov
 from betjax.recipes.neural import neural
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from betjax.files.samples import Samples
 
 _TESTS = {recipe.__name__: recipe for recipe in (auto, neural, kernel_mmd, kolmogorov_smirnov, bounded_mean)}
+_ROW_NUMBER = "(row number)"
 _PLOT_ENDINGS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
@@ -41,32 +45,38 @@ def add_command(commands: Any) -> None:
 def _compare(arguments: argparse.Namespace) -> int:
     _check(arguments)
     test, samples = _choose_test(arguments), _read(arguments)
+    x, y = (own.join(aside) for own, aside in zip(samples[:2], samples.aside, strict=True))
+    if arguments.by is not None:  # The order of one table's rows is a clock that its groups share.
+        x, y = (own.assign(**{_ROW_NUMBER: own.index}) for own in (x, y))
+    column = functools.partial(find_name, known=list(x.columns))
     result = two_sample_test(
-        samples.x,
-        samples.y,
+        x,
+        y,
         arguments.alpha,
         test,
         arguments.seed,
         arguments.shuffle,
         arguments.paired,
         arguments.stop_early,
-        types={samples.column(name): kind for name, kind in arguments.type},
-        unit=arguments.unit and samples.column(arguments.unit),
-        time=arguments.time and samples.column(arguments.time),
+        ignore=x.columns[len(samples.x.columns) :],
+        types={column(name): kind for name, kind in arguments.type},
+        unit=arguments.unit and column(arguments.unit),
+        time=arguments.time and column(arguments.time),
         independent=arguments.independent,
         progress=sys.stderr.isatty(),
     )
     show(_as_json(result, samples) if arguments.json else _as_text(result, samples), sys.stdout)
     if arguments.plot:
         figure = result.plot()
-        figure.supxlabel(visible("x: {}    y: {}".format(*samples.names)), parse_math=False, fontsize="small")
+        [label], font = legible([visible("x: {}    y: {}".format(*samples.names))])
+        figure.supxlabel(label, fontsize="small", **font)
         figure.savefig(arguments.plot, dpi=150)
     return DIFFERENT if result.rejected else NO_DIFFERENCE
 
 
 def _check(arguments: argparse.Namespace) -> None:
     """Refuse bad options before any file is read."""
-    check_options(arguments.alpha, arguments.seed, arguments.shuffle, arguments.paired, None, (), dict(arguments.type))
+    check_options(arguments.alpha, arguments.seed, arguments.shuffle, arguments.paired, types=dict(arguments.type))
     if (arguments.second is None) == (arguments.by is None):
         raise ValueError("give two files, or one file and --by COLUMN")
     if arguments.groups and arguments.by is None:
@@ -84,9 +94,7 @@ def _choose_test(arguments: argparse.Namespace) -> BettingTest:
 def _read(arguments: argparse.Namespace) -> "Samples":
     from betjax.files import samples  # It loads pandas, which --help does not need.
 
-    settings, declared = file_settings(arguments), [name for name in (arguments.unit, arguments.time) if name]
-    columns = settings.columns and [*settings.columns, *declared]
-    settings = settings._replace(columns=columns, ignore=[name for name in settings.ignore if name not in declared])
+    settings = file_settings(arguments)
     if arguments.by is None:
         return samples.read_pair(arguments.first, arguments.second, settings)
     return samples.read_groups(arguments.first, arguments.by, arguments.groups, settings)

@@ -174,7 +174,7 @@ class Comparison(NamedTuple):
         """The rounds with one constant in place of each hidden column."""
         if not (hidden := self.findings.hidden):
             return block
-        columns = np.searchsorted(encoder.starts, np.arange(block.rows.shape[2]), side="right") - 1
+        columns = np.searchsorted(encoder.starts, np.arange(encoder.width), side="right") - 1
         constant = np.clip(0, *map(np.ravel, self.domain.bounds or (0, 0))).astype(block.rows.dtype)
         return block._replace(rows=np.where(np.isin(columns, list(hidden)), constant, block.rows))
 

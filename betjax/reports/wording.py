@@ -162,8 +162,8 @@ def design_notes(comparison: Comparison) -> list[str]:
         advice = "name a clock that the samples share with time=, a unit with unit=, or " * (options.time is None)
         found.append(
             f"Neighbouring rows are strongly alike in {_columns(comparison, list(findings.slow))}, as in a time "
-            f"series, so only the means of about {min(findings.slow.values()):,.0f} independent stretches were compared there; {advice}"
-            "pass independent=True if the rows are independent."
+            f"series, so only the means of about {min(findings.slow.values()):,.0f} independent stretches were "
+            f"compared there; {advice}pass independent=True if the rows are independent."
         )
     return found + [_rounding_note(comparison, at) for at, own in findings.roundings.items() if own.is_visible][:3]
 

@@ -114,7 +114,10 @@ class Design(NamedTuple):
 
     def counted_once(self, paired: bool) -> "Design":
         """Without the second copy of any row, in the other sample or in its own."""
-        if not len(Tally.of(*(sample.column(0) for sample in self.samples)).values) and np.isfinite(self.samples[0].column(0)).all():
+        if (
+            not len(Tally.of(*(sample.column(0) for sample in self.samples)).values)
+            and np.isfinite(self.samples[0].column(0)).all()
+        ):
             return self
         compared, everything = range(self.samples[0].compared), range(len(self.samples[0].kinds))
         for columns in dict.fromkeys([compared] if paired else [everything, compared]):

@@ -11,7 +11,7 @@ KINDS = ("level", "spread", "missingness", "category mix", "joint")
 LEVEL, SPREAD, MISSINGNESS, CATEGORY_MIX, JOINT = range(len(KINDS))
 
 _FITTED_ROWS = 512
-_DEVIATIONS = 3.0  # A level score is nearly linear within this many median deviations.
+_DEVIATIONS = 4.0  # A level is clipped at this many median deviations.
 _LABEL_SCORES = 8
 _JOINT_COLUMNS, _PRODUCTS = 32, 15
 
@@ -95,7 +95,7 @@ class Scores(NamedTuple):
         levels, (first, second) = self._levels(cells), self._products()
         if self.linear:
             return levels
-        parts = [levels, levels**2, np.isnan(cells[self.gappy])]
+        parts = [levels, abs(levels), np.isnan(cells[self.gappy])]
         for at, (labels, slots) in self.labelled.items():
             nearest = np.searchsorted(labels, cells[at]).clip(max=len(labels) - 1)
             parts.append(slots[nearest] == np.arange(slots.max() + 1)[:, None])
@@ -126,9 +126,8 @@ class Scores(NamedTuple):
             levels = ((cells[self.numeric] - self.centres) / self.scales).astype(np.float32)
         if self.linear:
             return levels
-        np.clip(levels, -1e6, 1e6, out=levels)
         levels[np.isnan(levels)] = 0
-        return levels / np.sqrt(1 + levels**2)
+        return levels.clip(-1, 1)
 
     def _products(self) -> tuple[np.ndarray, np.ndarray]:
         """The pairs of levels that are multiplied, neighbours first."""

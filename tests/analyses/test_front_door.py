@@ -27,7 +27,10 @@ def fixed(function):
 @pytest.mark.parametrize("test", [auto(), bj.kernel_mmd(capacity=256)], ids=["auto", "kernel"])
 def test_the_wealth_is_that_of_run(compare, rng, test):
     x, y = rng.normal([[[0]], [[0.2]]], size=(2, 700, 3)).astype(np.float32)
-    result, expected = compare(x, y, test=test, shuffle=False, seed=4), bj.run(test.one_sided(), x, y, key=jax.random.key(4))
+    result, expected = (
+        compare(x, y, test=test, shuffle=False, seed=4),
+        bj.run(test.one_sided(), x, y, key=jax.random.key(4)),
+    )
     np.testing.assert_allclose(result.log_wealth, expected.log_wealth, atol=2e-3)
     assert result.stopping_time == np.argmax(result.log_wealth >= np.log(20)) + 1
     assert result.pvalue == pytest.approx(np.exp(-result.log_wealth.max()))
