@@ -9,11 +9,12 @@ from betjax.comparison.comparison import Comparison
 from betjax.reports.result import Result
 from betjax.reports.wording import FEW_PAIRS, TOO_LITTLE_DATA, Page, counted, design_notes, stated, why_undecided
 
-Question = Literal["symmetry", "independence"]
+Question = Literal["symmetry", "independence", "fit"]
 
 _WORDS = {
     "symmetry": ("The distribution is not symmetric about the centre", "asymmetry"),
     "independence": ("x and y are not independent", "dependence"),
+    "fit": ("The sample does not fit the density", "misfit"),
 }
 
 
