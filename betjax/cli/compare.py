@@ -1,6 +1,7 @@
 """`betjax compare`: whether two tables come from the same distribution."""
 
 import argparse
+import functools
 import json
 import sys
 import textwrap
@@ -11,6 +12,8 @@ from betjax.analyses.two_sample import two_sample_test
 from betjax.cli.file_options import add_file_options, file_settings
 from betjax.cli.output import DIFFERENT, NO_DIFFERENCE, show, visible
 from betjax.core.protocol import BettingTest
+from betjax.files.settings import find_name
+from betjax.plots.fonts import legible
 from betjax.recipes.auto import auto
 from betjax.recipes.classical import bounded_mean, kernel_mmd, kolmogorov_smirnov
 from betjax.recipes.neural import neural
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
     from betjax.files.samples import Samples
 
 _TESTS = {recipe.__name__: recipe for recipe in (auto, neural, kernel_mmd, kolmogorov_smirnov, bounded_mean)}
+_ROW_NUMBER = "(row number)"
 _PLOT_ENDINGS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
@@ -41,29 +45,38 @@ def add_command(commands: Any) -> None:
 def _compare(arguments: argparse.Namespace) -> int:
     _check(arguments)
     test, samples = _choose_test(arguments), _read(arguments)
+    x, y = (own.join(aside) for own, aside in zip(samples[:2], samples.aside, strict=True))
+    if arguments.by is not None:  # The order of one table's rows is a clock that its groups share.
+        x, y = (own.assign(**{_ROW_NUMBER: own.index}) for own in (x, y))
+    column = functools.partial(find_name, known=list(x.columns))
     result = two_sample_test(
-        samples.x,
-        samples.y,
+        x,
+        y,
         arguments.alpha,
         test,
         arguments.seed,
         arguments.shuffle,
         arguments.paired,
         arguments.stop_early,
-        types={samples.column(name): kind for name, kind in arguments.type},
+        ignore=x.columns[len(samples.x.columns) :],
+        types={column(name): kind for name, kind in arguments.type},
+        unit=arguments.unit and column(arguments.unit),
+        time=arguments.time and column(arguments.time),
+        independent=arguments.independent,
         progress=sys.stderr.isatty(),
     )
     show(_as_json(result, samples) if arguments.json else _as_text(result, samples), sys.stdout)
     if arguments.plot:
         figure = result.plot()
-        figure.supxlabel(visible("x: {}    y: {}".format(*samples.names)), parse_math=False, fontsize="small")
+        [label], font = legible([visible("x: {}    y: {}".format(*samples.names))])
+        figure.supxlabel(label, fontsize="small", **font)
         figure.savefig(arguments.plot, dpi=150)
     return DIFFERENT if result.rejected else NO_DIFFERENCE
 
 
 def _check(arguments: argparse.Namespace) -> None:
     """Refuse bad options before any file is read."""
-    check_options(arguments.alpha, arguments.seed, arguments.shuffle, arguments.paired, None, (), dict(arguments.type))
+    check_options(arguments.alpha, arguments.seed, arguments.shuffle, arguments.paired, types=dict(arguments.type))
     if (arguments.second is None) == (arguments.by is None):
         raise ValueError("give two files, or one file and --by COLUMN")
     if arguments.groups and arguments.by is None:
@@ -109,6 +122,9 @@ def _add_data_options(parser: argparse.ArgumentParser) -> None:
     add("--ignore", metavar="COLUMN", action="append", help="leave this column out (repeatable)")
     add("--only", metavar="COLUMN", action="append", dest="columns", help="compare just this column (repeatable)")
     add("--type", metavar="COLUMN=TYPE", action="append", default=[], type=_typed, help=f"one of {', '.join(TYPES)}")
+    add("--unit", metavar="COLUMN", help="rows that share its value are one unit, such as a user; not compared")
+    add("--time", metavar="COLUMN", help="the clock that orders the rows and matches the samples; not compared")
+    add("--independent", action="store_true", help="vouch for the rows: take nothing for a copy, a key or a series")
     add("--json", action="store_true", help="print one JSON object")
     add("--plot", metavar="FILE", type=Path, help="save a figure of the evidence (.png, .svg, .pdf, .jpg)")
 
@@ -121,7 +137,7 @@ def _add_test_options(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, help="for the shuffling; choose it before seeing a result (default 0)")
     add("--paired", action="store_true", help="keep each row of A with the same row of B")
     add("--no-shuffle", dest="shuffle", action="store_false", help="bet in file order; sorted rows raise false alarms")
-    add("--stop-early", action="store_true", help="stop on rejecting: faster, but says less about the columns")
+    add("--stop-early", action="store_true", help="stop on rejecting: faster, but unsafe to rerun as files grow")
 
 
 def _typed(text: str) -> tuple[str, str]:
