@@ -5,7 +5,7 @@ from typing import Any
 
 from betjax.plots.canvas import LITERAL
 
-_LONGEST_ESCAPED = 40
+_LONGEST_ESCAPED = 28
 
 
 def legible(texts: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
@@ -15,7 +15,7 @@ def legible(texts: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     families = list(rcParams["font.family"])
     lacking = _not_in(font_manager.findfont(font_manager.FontProperties()), set("".join(texts)))
     for font in font_manager.fontManager.ttflist:
-        usable = font.style == "normal" and font.weight == 400 and "Last Resort" not in font.name
+        usable = font.style == "normal" and font.weight == 280 and "Last Resort" not in font.name
         if lacking and usable and (rest := _not_in(font.fname, lacking)) != lacking:
             families, lacking = [*families, font.name], rest
     return [_escaped(text, lacking) for text in texts], LITERAL | {"fontfamily": families}

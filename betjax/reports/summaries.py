@@ -95,7 +95,8 @@ class Summaries:
             variance = (in_x + in_y) * (x_rows + y_rows + 1 - in_x - in_y) if is_text else 1
             return abs(in_x * y_rows - in_y * x_rows) / math.sqrt(variance)
 
-        return sorted(filter(None, tally), key=lambda label: (-gap(label), label))
+        labels = sorted(filter(None, tally), key=lambda label: (-gap(label), label))
+        return [label for label in labels if not is_text or gap(label) >= gap(labels[0]) / 3]
 
     def _labels(self, position: int) -> list[list[str]]:
         tally, labels = self._tallies[position], self._telling(position)
