@@ -21,6 +21,7 @@ from betjax.tables.tables import Shape
 _CHUNK_ROUNDS, _CHUNK_CELLS = 512, 1 << 21
 _SIZES = (2, 3, 5, 11, 17, LARGEST_RATIO + 1)  # each is compiled when first needed
 _NARROW_WIDTHS = (1, 8, 16, 24, 32, 48, 64)
+_LONG_ROUNDS = 20_000  # from here on, wide padding would cost more than sharing saves
 # Each holds hundreds of memory maps, and Linux allows a process 65,530.
 _FUNCTIONS_KEPT = 64
 
@@ -44,10 +45,11 @@ class Program:
             self._leaves = jax.device_put(leaves)
 
     @classmethod
-    def shared(cls, test: BettingTest, width: int, precise: bool) -> "Program":
+    def shared(cls, test: BettingTest, width: int, precise: bool, rounds: int = 0) -> "Program":
         """For a test that takes missing values and anonymous columns: one padded to serve many widths."""
         step = 1 << max((width - 1).bit_length() - 3, 0)  # at most a quarter wider
-        width = next((wider for wider in _NARROW_WIDTHS if wider >= width), -(-width // step) * step)
+        narrow = _NARROW_WIDTHS if rounds < _LONG_ROUNDS else ()
+        width = next((wider for wider in narrow if wider >= width), -(-width // step) * step)
         return cls(test, (width,), width, precise)
 
     def start(self, seed: int) -> PyTree:

@@ -12,22 +12,19 @@ def legible(texts: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     """The texts, and the properties to draw them with. A character that no installed font has is spelled as a code."""
     from matplotlib import font_manager, rcParams
 
-    families = list(rcParams["font.family"])
-    lacking = _not_in(font_manager.findfont(font_manager.FontProperties()), set("".join(texts)))
-    for font in font_manager.fontManager.ttflist:
-        usable = font.style == "normal" and font.weight == 280 and "Last Resort" not in font.name
-        if lacking and usable and (rest := _not_in(font.fname, lacking)) != lacking:
-            families, lacking = [*families, font.name], rest
+    families, lacking = list(rcParams["font.family"]), _not_in(None, set("".join(texts)))
+    plain = {font.name for font in font_manager.fontManager.ttflist if (font.style, font.weight) == ("normal", 400)}
+    for family in sorted(plain):
+        if lacking and "Last Resort" not in family and (rest := _not_in([family], lacking)) != lacking:
+            families, lacking = [*families, family], rest
     return [_escaped(text, lacking) for text in texts], LITERAL | {"fontfamily": families}
 
 
-def _not_in(path: str, characters: set[str]) -> set[str]:
-    from matplotlib.font_manager import get_font
+def _not_in(families: list[str] | None, characters: set[str]) -> set[str]:
+    from matplotlib.font_manager import FontProperties, findfont, get_font
 
-    try:
-        return {character for character in characters if not get_font(path).get_char_index(ord(character))}
-    except (OSError, RuntimeError):  # Matplotlib's list of fonts outlives their files.
-        return characters
+    font = get_font(findfont(FontProperties(family=families)))
+    return {character for character in characters if not font.get_char_index(ord(character))}
 
 
 def _escaped(text: str, lacking: set[str]) -> str:

@@ -124,12 +124,14 @@ def test_names_and_labels_stay_text(rng):
 
 
 def test_names_in_any_script_are_drawn_without_warnings(rng):
-    x, y = (pd.DataFrame(rng.normal(shift, size=(99, 3)), columns=["温度", "तापमान", "θερμό \u23b0"]) for shift in (0, 2))
+    x, y = (
+        pd.DataFrame(rng.normal(shift, size=(99, 3)), columns=["温度", "तापमान", "θερμό \u2312"]) for shift in (0, 2)
+    )
     with warnings.catch_warnings(action="error"):
         figure = two_sample_test(x, y).plot()
         figure.savefig(io.BytesIO())
     names = {label.get_text() for label in figure.axes[1].get_yticklabels()}
-    assert "θερμό \u23b0" in names  # The last is in another font that comes with Matplotlib.
+    assert "θερμό \u2312" in names  # The last is in another font that comes with Matplotlib.
     assert names & {"温度", r"\u6e29\u5ea6"}
     pyplot.close(figure)
 
