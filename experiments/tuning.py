@@ -14,7 +14,7 @@ from experiments import common, families
 
 WIDTHS = (14, 32)  # wider problems would take most of the time
 
-# Rough values, from shorter runs on the same problems.
+# Rough values, from earlier runs and by hand.
 START = bj.Panel(
     (
         EachColumn("level", 0.33, columns.location, gain=0.8),
@@ -29,15 +29,15 @@ START = bj.Panel(
         Missingness("missingness", 0.1),
         AllColumns(0.05, columns.level),
         ColumnPairs(0.045, 0, 0.015, 0.035, effect=0.7, bend_budget=0),
-        Conditionals(0.1, 0.1, 0.1, 0.12, 0.12, 0.02, 0.01, 5, 0.2, 0.3, (2.5, 3.5), 3, 8, (5, 4)),
-        Landmarks((0.004, 0.025), (0.2, 0.12), widening=1.4, doubt=5, busy=0.35),
+        Conditionals(0.14, 0.1, 0.1, 0.12, 0.12, 0.02, 0.01, 5, 0.2, 0.3, (2.5, 3.5), 3, 8, (5, 4)),
+        Landmarks((0.0035, 0.02), (0.22, 0.12), widening=1.3, doubt=4, busy=0.35),
         Harmonics(0.05, effect=0.25, odds=5, smoothness=1.2),
     ),
-    slopes=(1.6, 0.62, 0.3, 0.1, 0.03),
+    slopes=(1.6, 0.62, 0.28, 0.1, 0.03),
     slope_shares=(0.08, 0.65, 0.18, 0.05, 0.04),
 )
 
-# Slope 3 serves longer streams than these. Only ratios of shares matter, so one of each kind is an anchor.
+# Slope 3 serves longer streams than most of these. Only ratios of shares matter, so one of each kind is an anchor.
 FIXED = ("slopes[3]", "slope_shares[3]", "slope_shares[1]", "experts[9].share")
 
 
@@ -48,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         start, widths, options = START.replace(experts=START.experts[:2]), (64,), {"steps": 3, "batch": 2}
     else:
         problems |= families.real("training", 760)
-        start, widths, options = START, WIDTHS, {"steps": 60, "batch": 64, "fixed": FIXED}
+        start, widths, options = START, WIDTHS, {"steps": 40, "batch": 32, "fixed": FIXED}
     sources = [
         families.padded(source, widths) for source in problems.values() if families.width_of(source) <= widths[-1]
     ]
@@ -58,8 +58,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             start,
             sources,
             jax.random.key(0),
-            horizon=1536,
-            learning_rate=0.06,
+            horizon=256 if args.quick else 3072,
+            learning_rate=0.03,
             on_step=lambda time: (times.append(time), bar.update()),
             **options,
         )

@@ -5,16 +5,52 @@ statistic, and shuffling the labels within each round, which the null makes exch
 """
 
 import math
-from collections.abc import Callable
+import numbers
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from betjax.comparison.comparison import Comparison
 from betjax.comparison.engine import Program
 from betjax.encoding.block import Block
 
 _RIVALS = 10  # shuffles that do as well as the data, after which the answer is clear
 _MOST_SHUFFLES = 20_000
+_NO_SHARE = 1e-6
 _SHORTCUT = 1 / 50  # the part of alpha spent on e-values so large that they need no shuffles
+
+
+def with_looks(comparison: Comparison, final: object, stop_early: bool) -> Comparison:
+    """The comparison, knowing whether its look is the only one, or could be. Raises if it cannot be, but is to."""
+    means = comparison.test.null == "means"
+    if not isinstance(final, numbers.Integral | np.bool_):
+        raise TypeError(f"final must be True or False, not {final!r}")
+    if final and stop_early:
+        raise ValueError("a final look judges all the rows at once, so it cannot also stop early")
+    if final and means:
+        raise ValueError("a final look shuffles the labels, which equal means do not allow: use another test")
+    return comparison._replace(one_look=None if means else bool(final))
+
+
+def calibrated(comparison: Comparison, blocks: Sequence[Block], log_e_value: float) -> Comparison:
+    """With the verdict of one final look, given its rounds and their own log-wealth.
+
+    Evidence from the means of units or stretches cannot be shuffled. It keeps its share of alpha, as an e-value.
+    """
+    assert comparison.pipeline
+    history, options, nothing = comparison.history, comparison.options, np.array([-np.inf])
+    log_means, log_share = (
+        float(findings.mixed(nothing, len(comparison.pipeline.schema.names))[0])
+        for findings in (comparison.findings, comparison.findings.without_evidence())
+    )
+    peak, share = max(log_means, 0.0), -math.expm1(log_share)
+    if share > _NO_SHARE:
+        program, block = comparison.pipeline.engine.program, _joined(blocks)
+        pvalue = calibrated_pvalue(program, block, log_e_value, share * options.alpha, options.seed)
+        # A p-value that rounds to 0 came from the e-value, whose log is exact.
+        peak = max(peak, math.log(share) + (-math.log(pvalue) if pvalue else log_e_value))
+    stopping_time = history.rounds if peak >= -math.log(options.alpha) else None
+    return comparison._replace(history=history._replace(peak=peak, stopping_time=stopping_time, at_stop=history.last))
 
 
 def calibrated_pvalue(program: Program, block: Block, log_e_value: float, alpha: float, seed: int) -> float:
@@ -52,6 +88,12 @@ def shuffled(block: Block, rng: np.random.Generator) -> Block:
     """With the rows that are present in each round in a random order, under the same labels."""
     order = np.argsort(np.where(block.sides == 0, 2, rng.random(block.sides.shape)), axis=0)
     return Block(block.rows[order, np.arange(block.rounds)], block.sides)
+
+
+def _joined(blocks: Sequence[Block]) -> Block:
+    size = max(len(block.rows) for block in blocks)
+    parts = zip(*(block.padded(size, block.rounds) for block in blocks), strict=True)
+    return Block(*(np.concatenate(arrays, axis=1) for arrays in parts))
 
 
 def _informative(block: Block) -> Block:

@@ -4,7 +4,7 @@ from betjax.experts import AllColumns, ColumnPairs, Conditionals, EachColumn, Ha
 from betjax.games.panel import Panel
 from betjax.witnesses import Witness
 
-_SLOPES = (1.6, 0.62, 0.3, 0.1, 0.03)
+_SLOPES = (1.6, 0.62, 0.28, 0.1, 0.03)
 _SLOPE_SHARES = (0.08, 0.65, 0.18, 0.05, 0.04)
 
 # Shares are relative. An expert with `busy` draws its share only on data that keep it so.
@@ -25,7 +25,7 @@ _JOINT = (
     AllColumns(0.05, columns.level),
     ColumnPairs(product_share=0.045, bend_share=0, overall_share=0.015, learned_share=0.035, effect=0.7, bend_budget=0),
     Conditionals(
-        mean_share=0.1,
+        mean_share=0.14,
         prediction_share=0.1,
         residual_share=0.1,
         size_share=0.12,
@@ -40,7 +40,7 @@ _JOINT = (
         far=8,
         busy=(5, 4),
     ),
-    Landmarks(scales=(0.004, 0.025), shares=(0.2, 0.12), widening=1.4, doubt=5, busy=0.35),
+    Landmarks(scales=(0.0035, 0.02), shares=(0.22, 0.12), widening=1.3, doubt=4, busy=0.35),
     Harmonics(share=0.05, effect=0.25, odds=5, smoothness=1.2),
 )
 

@@ -55,15 +55,17 @@ def tune(
     horizon: int = 1024,
     alpha: float = 0.05,
     *,
-    batch: int = 8,
+    batch: int = 4,
+    trials: int = 3,
     learning_rate: float = 0.1,
     fixed: Collection[str] = (),
     on_step: Callable[[float], object] = float,
 ) -> Panel:
     """A panel with its shares, slopes and priors fitted to your kind of problem. It is as valid as any other.
 
-    Adam descends the mean log of `smooth_stopping_time`, in the logs of the positive settings. The reserve and the
-    last slope serve streams longer than any horizon, so they stay as they are. Never tune on the data to be tested.
+    Adam descends the geometric mean, over sources, of the mean `smooth_stopping_time`. It moves the logs of the
+    positive settings, but not the reserve or the last slope, which serve streams longer than any horizon. Never tune
+    on the data that you will test.
 
     Args:
         panel: Where to start, such as `auto()`.
@@ -72,7 +74,8 @@ def tune(
         steps: How many updates.
         horizon: The most rounds that a trial reads. Let most trials reject within it.
         alpha: The level at which the test will be used.
-        batch: The trials behind each update.
+        batch: How many sources each update draws on.
+        trials: How many from each. With just one, a bet that is now and then lucky looks better than it is.
         learning_rate: About the largest change in a setting's log at one update. It falls to 0 by the last.
         fixed: Leave alone the settings whose paths, such as `experts[3].busy`, contain one of these.
         on_step: Called with each batch's geometric mean of smooth stopping times.
@@ -84,21 +87,26 @@ def tune(
 
     if not isinstance(panel, Panel) or not isinstance(sources, Sequence) or not all(map(callable, sources)):
         raise TypeError("tune takes a Panel, such as auto(), and a list of functions (key, n) -> (xs, ys)")
-    if min(len(sources), steps, horizon, batch, learning_rate) <= 0:
-        raise ValueError("tune needs at least one source, and steps, horizon, batch and learning_rate above 0")
+    if min(len(sources), steps, horizon, batch, trials, learning_rate) <= 0:
+        raise ValueError("tune needs at least one source, and steps, horizon, batch, trials and learning_rate above 0")
     alpha, free = checked_alpha(alpha), _free(panel, fixed)
     optimizer = optax.adam(optax.cosine_decay_schedule(learning_rate, steps), b1=0.8, eps=1e-3)
     logs = np.zeros(len(free), np.float32)
     state = optimizer.init(logs)
     order = np.random.default_rng(np.asarray(jax.random.bits(key, (2,)))).permutation(len(sources))
-    for trials in np.arange(steps * batch).reshape(steps, batch):
-        streams = (sources[order[trial % len(order)]](jax.random.fold_in(key, trial), horizon) for trial in trials)
-        losses, gradients = map(np.array, zip(*(_loss(logs, panel, *pair, alpha) for pair in streams), strict=True))
+
+    def log_mean_time(turn: int) -> tuple[Array, Array]:
+        source, keys = sources[order[turn % len(order)]], jax.random.split(jax.random.fold_in(key, turn), trials)
+        times, gradients = zip(*(_time(logs, panel, *source(own, horizon), alpha) for own in keys), strict=True)
+        return np.log(np.mean(times)), np.sum(gradients, axis=0) / np.sum(times)
+
+    for turns in np.arange(steps * batch).reshape(steps, batch):
+        losses, gradients = zip(*map(log_mean_time, turns), strict=True)
         if not np.isfinite(gradients).all():
             raise ValueError("the gradient is not finite: did a source give values that the panel cannot take?")
-        updates, state = optimizer.update(np.where(free, gradients.mean(axis=0), 0), state)
+        updates, state = optimizer.update(np.where(free, np.mean(gradients, axis=0), 0), state)
         logs = optax.apply_updates(logs, updates)
-        on_step(float(np.exp(losses.mean())))
+        on_step(float(np.exp(np.mean(losses))))
     return _scaled(panel, np.exp(np.asarray(logs)).tolist())
 
 
@@ -125,5 +133,5 @@ def _scaled(panel: Panel, factors: Sequence[float] | Array) -> Panel:
 
 @jax.jit
 @jax.value_and_grad
-def _loss(logs: Array, panel: Panel, xs: PyTree, ys: PyTree, alpha: Array) -> Array:
-    return jnp.log(smooth_stopping_time(_scaled(panel, jnp.exp(logs)), xs, ys, alpha))
+def _time(logs: Array, panel: Panel, xs: PyTree, ys: PyTree, alpha: Array) -> Array:
+    return smooth_stopping_time(_scaled(panel, jnp.exp(logs)), xs, ys, alpha)

@@ -31,7 +31,7 @@ def test_the_gradient_in_the_data_matches_finite_differences_and_survives_odd_va
 
 def test_tuning_finds_the_expert_and_the_slope_and_leaves_the_rest():
     losses = []
-    tuned = tune(PANEL, [shifted], KEY, 30, 256, batch=2, learning_rate=0.2, fixed=["gain"], on_step=losses.append)
+    tuned = tune(PANEL, [shifted], KEY, 30, 256, batch=1, learning_rate=0.2, fixed=["gain"], on_step=losses.append)
     assert np.mean(losses[-8:]) < 0.6 * np.mean(losses[:2])
     assert tuned.experts[0].share > 1 > tuned.experts[1].share
     assert 0.4 < tuned.slopes[0] < 1.6
