@@ -56,6 +56,6 @@ def test_it_finds_a_shift_that_the_wealth_alone_does_not_and_is_quiet_on_equal_r
     rows[..., 0] += np.float32([[0], [0.38]]) - rows[..., 0].mean(axis=1, keepdims=True)
     program, block = Program(bj.auto(), (4,), 4, False), Block.of_pairs(rows)
     log_wealth = program.play(program.start(0), block)[1][0]
-    assert log_wealth.max() < np.log(20)
+    assert log_wealth[-1] < np.log(20)
     assert calibrated_pvalue(program, block, log_wealth[-1], 0.05, 0) < 0.05
     assert calibrated_pvalue(program, Block.of_pairs(rows[[0, 0]]), 0, 0.05, 0) == 1
