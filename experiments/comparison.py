@@ -2,6 +2,7 @@
 
 All tests read the same data. A trial that has not rejected by the horizon counts as the horizon, which flatters
 the slow tests. Batch tests have no stopping time, so every test also reports its power at one fixed size.
+The held-out problems are from the test set of `families`, which played no part in any choice.
 The Kolmogorov-Smirnov tests take one column only, and the oracle needs the densities.
 """
 
@@ -18,8 +19,8 @@ from tqdm import tqdm
 import betjax as bj
 from betjax import competitors, sources
 from betjax.studies.source import Draw
-from experiments import common
-from experiments.problems import HELD_OUT, PROBLEMS
+from experiments import common, families
+from experiments.problems import TUNING
 
 FIXED_SIZE = 256
 KNOWN_DENSITIES = {
@@ -48,6 +49,7 @@ ONE_COLUMN = {
 }
 BATCH = {
     "batch MMD": competitors.batch_mmd(FIXED_SIZE, permutations=199),
+    "MMD-FUSE": competitors.batch_fuse(FIXED_SIZE, permutations=199),
     "batch classifier": competitors.batch_classifier(FIXED_SIZE),
 }
 
@@ -61,7 +63,8 @@ class Recorded(bj.Component):
     @classmethod
     def of(cls, source: Draw, key: Array, trials: int, horizon: int) -> "Recorded":
         keys = jax.vmap(lambda index: bj.trial_keys(key, index)[0])(jnp.arange(trials))
-        return cls(jax.random.key_data(keys), jax.lax.map(lambda key: source(key, horizon), keys))
+        xs, ys = zip(*(source(own, horizon) for own in keys), strict=True)
+        return cls(jax.random.key_data(keys), (jnp.stack(xs), jnp.stack(ys)))
 
     def __call__(self, key: Array, n: int) -> tuple[Array, Array]:
         trial = jnp.argmax((self.keys == jax.random.key_data(key)).all(axis=1))
@@ -86,7 +89,7 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
     """Each test against `auto`, over the problems that both can take."""
     of_auto = table[table["test"] == "auto"].set_index("problem")["mean_stopping_time"]
     log_ratios = np.log(table["mean_stopping_time"] / table["problem"].map(of_auto))
-    held_out = log_ratios.where(table["problem"].isin(HELD_OUT))
+    held_out = log_ratios.where(table["held_out"])
     groups = table.assign(log_ratio=log_ratios, held_out=held_out).groupby("test", sort=False)
     columns = {
         "problems": groups.size(),
@@ -119,14 +122,19 @@ def draw(table: pd.DataFrame) -> Figure:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser, problems = common.parser(__doc__), KNOWN_DENSITIES | PROBLEMS
+    parser, problems = common.parser(__doc__), KNOWN_DENSITIES | TUNING
+    parser.add_argument("--held-out", action="store_true", help="run only the held-out problems")
     parser.add_argument("--problem", action="append", choices=problems, help="run only this one; may be repeated")
     parser.add_argument("--trials", type=int, default=32)
     args = parser.parse_args(argv)
-    names = args.problem or (["cauchy shift"] if args.quick else list(problems))
+    names = args.problem or (["cauchy shift"] if args.quick else [] if args.held_out else list(problems))
+    if not args.problem and not args.quick:
+        held_out = families.real("test", 12, holes=False) | families.generated("test", 12)
+        problems, names = problems | held_out, [*names, *held_out]
     horizon, only = (600, ("auto", "Howard-Ramdas", "oracle")) if args.quick else (1536, None)
     tables = {name: compare(problems[name], args.trials, horizon, only) for name in tqdm(names, disable=None)}
     table = pd.concat(tables, names=["problem"]).reset_index("problem").reset_index(drop=True)
+    table["held_out"] = ~table["problem"].isin(KNOWN_DENSITIES | TUNING)
     common.save(args.output, "comparison", table, draw(table))
     common.save(args.output, "comparison_summary", summarise(table))
 

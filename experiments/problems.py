@@ -1,4 +1,4 @@
-"""Two-sample problems, as sources. `auto` and `kernel_mmd` were tuned on TUNING, and never on HELD_OUT."""
+"""Two-sample problems, as JAX sources. Defaults were chosen with these in view; `families` has a set that is not."""
 
 from collections.abc import Callable
 from functools import cache
@@ -166,9 +166,6 @@ TUNING: dict[str, Source] = {
     "wild rows": against(columns(random.lognormal, 12), mixture(columns(random.lognormal, 12), _wild(12), 0.15)),
     "shuffled codes": against(_codes(np.arange(80) % 2), _codes(np.arange(80) // 2 % 2)),
     "dropouts": against(normal(4), mixture(normal(4), around(_on_first(4, -5)[None], 1.0), 0.05)),
-}
-
-HELD_OUT: dict[str, Source] = {
     "laplace shift": changed(columns(random.laplace, 3), lambda x: x + _on_first(3, 0.5)),
     "dense shift in 50": changed(normal(50), lambda x: x + 0.8 * _direction(50, 4)),
     "multivariate cauchy": changed(_heavy(4), lambda x: x + _on_first(4, 0.5, -0.5)),
@@ -182,5 +179,3 @@ HELD_OUT: dict[str, Source] = {
     "odd digits": reweighted("digits", lambda digit: 1 + 1.5 * (digit % 2)),
     "diabetes severity": reweighted("diabetes", lambda progression: progression),
 }
-
-PROBLEMS = TUNING | HELD_OUT

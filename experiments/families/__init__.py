@@ -12,6 +12,7 @@ from typing import Literal
 import jax
 import numpy as np
 
+import betjax as bj
 from experiments.families import changes, populations, synthetic
 from experiments.families.changes import Draw
 from experiments.problems import Source
@@ -58,6 +59,13 @@ def padded(source: Source, widths: Sequence[int]) -> Source:
         return xs, ys
 
     return draw
+
+
+def stopping_time(test: bj.BettingTest, xs: np.ndarray, ys: np.ndarray) -> int:
+    """The pairs that the test needs at a level of 0.05, or all of them."""
+    return bj.two_sample_test(xs, ys, test=test, shuffle=False, stop_early=True, independent=True).stopping_time or len(
+        xs
+    )
 
 
 def width_of(source: Source) -> int:
