@@ -65,7 +65,7 @@ def matched(samples: Samples, columns: np.ndarray, windows: Windows, weights: Bo
             trend = np.nan_to_num(np.bincount(pooled, np.where(finite, both, 0)) / np.bincount(pooled, finite))
             for own, cells, span in zip(detrended, values, spans, strict=True):
                 own[column] = cells - trend[span]
-    x, y = (sample._replace(columns=own) for sample, own in zip(samples, detrended, strict=True))
+    x, y = (sample._replace(columns=own, centred=True) for sample, own in zip(samples, detrended, strict=True))
     return Grouping((x, y), columns, windows, {}, weights)
 
 

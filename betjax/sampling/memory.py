@@ -16,7 +16,7 @@ from betjax.sampling.samples import Both, Sample, Samples
 FEWEST_EXAMINED = 12
 
 _RECORD_PAIRS, _RECORD_CELLS = 2048, 1 << 16
-_SHORT_RECORD, _SHORT_LIMIT = 64, 2.0
+_SHORT_RECORD, _DOUBTED = 64, (None, 2.0, 1.0)
 _MOST_SEEN, _MOST_RECENT = 1 << 20, 1 << 10
 _STAMPS_KEPT = 256
 _HEAD_ROWS = (32, 128, 256, 512, 1024)
@@ -97,13 +97,13 @@ class Memory(NamedTuple):
         assert self.record is not None
         width, pairs = self.record.shape[1:]
         x, y = (Sample([*own, np.arange(pairs)], (*like.kinds, "number"), like.compared) for own in self.record)
-        # A short record shows little, and an alarm that rests on it is doubted sooner.
-        limit = _SHORT_LIMIT if alarmed and pairs < _SHORT_RECORD else None
-        declared = Declared(None, width, False, declared.paired, tuple(known.slow), least_step=0.0, limit=limit)
+        # A short record shows little, and where some columns are slow the others may be: an alarm is then doubted sooner.
+        short = pairs < _SHORT_RECORD
+        limit = _DOUBTED[short + bool(known.slow)] if alarmed else None
+        declared = Declared(None, width, False, declared.paired, tuple(known.slow), np.inf if short else 0.0, limit)
         design = Design((x, y)).noting(names=known.names).completed(declared, generator(2, self.rounds))
         slow = {**known.slow, **design.findings.slow}
         means = design._replace(groupings=design.groupings if slow else ()).means(linear)
-        # The record's other evidence from means would be looked at anew each time, with no rounds to answer for it.
         means = {column: means.get(column, Means(0.0, 0, 1.0)) for column in slow}
         found = design.findings._replace(slow=slow, means=means, roundings=find_roundings((x, y)))
         return self._replace(examined_at=self.rounds), found

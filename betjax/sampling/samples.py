@@ -21,6 +21,8 @@ class Sample(NamedTuple):
     kinds: tuple[str, ...]
     compared: int
     """How many of the columns are compared. They come first."""
+    centred: bool = False
+    """Whether the numbers are residuals, whose centre is exactly 0."""
 
     @property
     def size(self) -> int:

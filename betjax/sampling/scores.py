@@ -61,7 +61,7 @@ class Scores(NamedTuple):
         is_label = np.array([samples[0].kinds[column] == "category" for column in columns], bool)
         numeric = np.flatnonzero(~is_label)
         with np.errstate(all="ignore"):
-            centres = _medians(cells[numeric], otherwise=0.0)
+            centres = _medians(cells[numeric], otherwise=0.0) * (not samples[0].centred)
             deviations = abs(cells[numeric] - centres)
             scales = _DEVIATIONS * _medians(np.where(deviations > 0, deviations, np.nan), otherwise=1.0)
             gappy = [any(np.isnan(sample.columns[column].max()) for sample in samples) for column in columns]

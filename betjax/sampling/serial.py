@@ -17,7 +17,7 @@ from betjax.sampling.variance import NO_VARIANCE, by_block_length, excess, stand
 FALSE_FLAGS = 0.005
 """About how often a table of independent rows is taken for a series."""
 
-SUSPICIOUS = 2.0
+SUSPICIOUS = 2.3
 """Once one column is slow, this standard score is enough for another."""
 
 _TOGETHER = 3.2
@@ -71,7 +71,7 @@ def slow_columns(
         return columns[:0]
     if split := _split_at_step(series, least_step):
         remaining, remaining_together = _excesses(split, scores.whitened())
-        if remaining.max() < threshold(_DOUBT, tests) and remaining_together < threshold(_DOUBT, _EFFECTIVE_LENGTHS):
+        if remaining.max() < (limit or threshold(_DOUBT, tests)) and remaining_together < threshold(_DOUBT, _EFFECTIVE_LENGTHS):
             return columns[:0]
     slow = np.unique(owners[(each > SUSPICIOUS) & (kinds != JOINT)])
     if not len(slow):
@@ -111,7 +111,9 @@ def interleaving(samples: Sequence[Sample], columns: np.ndarray) -> tuple[int, n
     standard = standard_score(ratios, len(samples) * (periods - 1), np.array(heads[:, 0].size), events)
     if standard.max() < threshold(FALSE_FLAGS / 5, standard.size):
         return 1, columns[:0]
-    best = standard.max(axis=0).argmax()
+    # Every multiple of the true period explains as much as it does.
+    best, explained = standard.max(axis=0).argmax(), ((ratios - 1) * (periods - 1)).max(axis=0)
+    best = np.argmax((periods[best] % periods == 0) & (explained >= 0.75 * explained[best]))
     period, found = int(periods[best]), standard[:, best] > SUSPICIOUS
     profiles = heads[:, found, : rows // period * period].reshape(len(samples), found.sum(), -1, period).mean(axis=2)
     strengths, noise = (profiles**2).mean(axis=(1, 2)), 1 / (rows // period)
