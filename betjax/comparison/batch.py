@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from betjax.encoding.categories import fingerprint
-from betjax.sampling.design import Declared
+from betjax.sampling.findings import Declared
 from betjax.sampling.precision import Rounding
 from betjax.sampling.samples import Sample, Samples
 from betjax.tables import values

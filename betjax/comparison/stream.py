@@ -6,8 +6,8 @@ import numpy as np
 
 from betjax.comparison.batch import Batch
 from betjax.comparison.comparison import Comparison
-from betjax.sampling.design import Declared, Design
-from betjax.sampling.findings import Findings
+from betjax.sampling.design import Design
+from betjax.sampling.findings import Declared, Findings
 from betjax.sampling.memory import FEWEST_EXAMINED, stamp
 from betjax.sampling.precision import find_roundings
 from betjax.sampling.rounds import generator

@@ -9,34 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betjax.sampling import dependence
 from betjax.sampling.copies import without_copies, without_overlap
-from betjax.sampling.dependence import Grouping
-from betjax.sampling.findings import Findings, Means
-from betjax.sampling.keys import find_keys, find_paired_keys, units_of
+from betjax.sampling.findings import Declared, Findings, Means
+from betjax.sampling.grouping import Grouping
+from betjax.sampling.keys import find_keys, find_paired_keys, one_each, units_of
 from betjax.sampling.matching import Windows
 from betjax.sampling.repeats import Tally
 from betjax.sampling.rounds import Plan, generator
 from betjax.sampling.samples import Both, Samples
 from betjax.sampling.sorting import Sorting, salt
+from betjax.sampling.timing import hidden_clock, timing
 
 _MEANS_SHARE = 0.5
 _STRETCHES_PER_BLOCK, _MOST_BLOCKS = 4, 32
-
-
-class Declared(NamedTuple):
-    """What is known in advance about how the rows were sampled. Columns are known by their place in a `Sample`."""
-
-    unit: int | None = None
-    time: int | None = None
-    independent: bool = False
-    paired: bool = False
-    slow: tuple[int, ...] = ()
-    """Columns that earlier batches showed to be slow."""
-    least_step: float = 7.0
-    """A lone step along the rows with this standard score is a change, and no sign of dependence."""
-    limit: float | None = None
-    """The standard score that shows dependence in matched rows, if not the usual one."""
 
 
 class Design(NamedTuple):
@@ -65,8 +50,7 @@ class Design(NamedTuple):
         """The same, for the rows that this design has kept."""
         self = self if declared.independent else self.counted_once(declared.paired)
         if declared.time is not None and min(self.sizes):
-            clocks = self.samples[:1] * 2 if declared.paired else self.samples
-            self = self.keeping([np.argsort(sample.column(declared.time), kind="stable") for sample in clocks])
+            self = self.ordered_by(declared.time, declared.paired)
         self = self.in_units(declared, rng) if min(self.sizes) else self
         return self.in_time(declared, rng) if min(self.sizes) else self
 
@@ -84,7 +68,7 @@ class Design(NamedTuple):
             plan = Plan.within(self.windows, ratio, shuffle, rng)
         else:
             plan = Plan.drawn(self.sizes, ratio, shuffle, paired, rng)
-        return plan.of_rows(self.units and self.one_each(rng, paired)).of_rows(self.rows)
+        return plan.of_rows(self.units and one_each(self.units, rng, paired)).of_rows(self.rows)
 
     def clusters(self, column: int) -> Both:
         """For each row that counts, its independent unit or block in this column, numbered within its sample."""
@@ -114,10 +98,8 @@ class Design(NamedTuple):
 
     def counted_once(self, paired: bool) -> "Design":
         """Without the second copy of any row, in the other sample or in its own."""
-        if (
-            not len(Tally.of(*(sample.column(0) for sample in self.samples)).values)
-            and np.isfinite(self.samples[0].column(0)).all()
-        ):
+        firsts = self.samples[0].column(0), self.samples[1].column(0)
+        if not len(Tally.of(*firsts).values) and np.isfinite(firsts[0]).all():  # Then no whole row repeats either.
             return self
         compared, everything = range(self.samples[0].compared), range(len(self.samples[0].kinds))
         for columns in dict.fromkeys([compared] if paired else [everything, compared]):
@@ -148,95 +130,31 @@ class Design(NamedTuple):
         self = self._replace(units=(units_of(x), units_of(x if declared.paired else y)))
         return self.noting(key=key, units=self.sizes)
 
-    def in_time(self, declared: Declared, rng: np.random.Generator) -> "Design":
+    def in_time(self, declared: Declared, rng: np.random.Generator, look_again: bool = True) -> "Design":
         """With units matched by the clock, and the slow columns set apart."""
         samples, sortings = self.samples, (Sorting.of(self.samples[0]), Sorting.of(self.samples[1]))
         self = self._replace(salt=sum(salt(own) for own, by in zip(samples, sortings, strict=True) if by.columns))
-        columns = np.setdiff1d(np.arange(samples[0].compared), self.findings.names)
-        weights = self.units and (_shares(self.units[0]), _shares(self.units[1]))
-        trusted = declared.independent or (declared.unit is not None and declared.time is None)
-        if not len(columns):
+        if not len(columns := np.setdiff1d(np.arange(samples[0].compared), self.findings.names)):
             return self
-        if windows := self._matching(declared):
-            sorted_apart = declared.paired and dependence.sorted_apart(samples, sortings)
-            return self._matched(windows, columns, weights, declared._replace(independent=trusted or sorted_apart))
-        beside = [Grouping(samples, columns, Windows.by_unit(self.units, rng), {}, weights)] if self.units else []
-        if trusted:
-            return self._grouped(beside, [])
-        if self.units:
-            return self._among_units(beside[0], sortings, declared.least_step, rng)
-        series = dependence.along_rows(samples, columns, sortings, declared.least_step)
-        if series.clock is not None and series.clock >= samples[0].compared:
-            return self.in_time(declared._replace(time=series.clock), rng)
-        return self._grouped([], [series, dependence.taking_turns(samples, columns)])
+        found = timing(samples, self.units, columns, sortings, declared, rng)
+        settled = found.groupings or declared.independent or declared.paired or declared.time is not None
+        if look_again and not settled and (clock := hidden_clock(samples, columns, sortings)) is not None:
+            ordered = self.ordered_by(clock, paired=False).in_time(declared, rng, look_again=False)
+            # A number that other columns merely follow may be no time at all.
+            if ordered.findings.slow or (ordered.windows and samples[0].kinds[clock] == "date"):
+                return ordered
+        return self._replace(windows=found.windows, groupings=found.groupings).noting(
+            clock=found.clock, slow=found.slow
+        )
 
-    def _matched(self, windows: Windows, columns: np.ndarray, weights: Both | None, declared: Declared) -> "Design":
-        """Only what remains of the differences within windows can make a column slow."""
-        self = self if declared.paired else self._replace(windows=windows).noting(clock=declared.time)
-        x_units, y_units = self.units or (slice(None), slice(None))
-        by_row = Windows((windows.of_rows[0][x_units], windows.of_rows[1][y_units]), windows.size)
-        whole = dependence.matched(self.samples, columns, by_row, weights)
-        beside = [whole] if self.windows or self.units else []
-        if declared.independent:
-            return self._grouped(beside, [])
-        known = np.intersect1d(columns, declared.slow).astype(int)
-        found = whole._replace(columns=np.setdiff1d(columns, known)).slow_columns(declared.limit, declared.least_step)
-        turns = [] if self.units else [dependence.taking_turns(self.samples, columns)]
-        slow = np.union1d(known, found)
-        beside = [own._replace(columns=np.setdiff1d(columns, slow)) for own in beside]
-        return self._grouped(beside, [whole.as_series(slow), *turns])
-
-    def _among_units(
-        self, units: Grouping, sortings: tuple[Sorting, Sorting], least_step: float, rng: np.random.Generator
-    ) -> "Design":
-        """The rounds see one row of each unit. The units' means see all rows, and so fainter dependence."""
-        samples, columns, beside = self.samples, units.columns, [units]
-        x, y = (sample.take(np.sort(rows)) for sample, rows in zip(samples, self.one_each(rng), strict=True))
-        drawn = dependence.along_rows((x, y), columns, (Sorting.of(x), Sorting.of(y)), least_step)
-        if any(np.count_nonzero(np.diff(own)) > 2 * own.max() for own in self.units or ()):
-            beside.append(dependence.along_rows(samples, columns, sortings, least_step))
-        by_position = Grouping(samples, columns, Windows.by_position((samples[0].size, samples[1].size)), {})
-        return self._grouped(beside, [by_position.as_series(drawn.columns)])
+    def ordered_by(self, clock: int, paired: bool) -> "Design":
+        """With the rows in the order of this column. Pairs follow their x."""
+        clocks = self.samples[:1] * 2 if paired else self.samples
+        return self.keeping([np.argsort(sample.column(clock), kind="stable") for sample in clocks])
 
     def noting(self, **found: object) -> "Design":
         """The design with more findings."""
         return self._replace(findings=self.findings._replace(**found))  # type: ignore[arg-type]
-
-    def _matching(self, declared: Declared) -> Windows | None:
-        """Windows of units. Pairs are their own, and a unit's time is that of its first row."""
-        if declared.paired:
-            count = self.sizes[0]
-            firsts = np.arange(count) if self.units is None else np.unique(self.units[0], return_index=True)[1]
-            return Windows((np.argsort(np.argsort(firsts)),) * 2, count)
-        if declared.time is None:
-            return None
-        clocks = [sample.column(declared.time) for sample in self.samples]
-        if self.units:
-            clocks = [
-                times[np.unique(own, return_index=True)[1]] for times, own in zip(clocks, self.units, strict=True)
-            ]
-        return Windows.by_clock(*clocks)
-
-    def _grouped(self, beside: list[Grouping], instead: list[Grouping]) -> "Design":
-        """With comparisons of means that stand beside the rounds, and others that replace them for their columns."""
-        slow: dict[int, float] = {}
-        for grouping in instead:
-            for column in grouping.columns.tolist():
-                slow[column] = min(slow.get(column, np.inf), grouping.stretches.get(column, grouping.windows.size))
-        groupings = tuple(grouping for grouping in (*beside, *instead) if len(grouping.columns))
-        return self._replace(groupings=groupings).noting(slow=slow)
-
-    def one_each(self, rng: np.random.Generator, paired: bool = False) -> Both:
-        """One row of each unit, drawn at random from those that count."""
-        assert self.units
-        orders = [rng.permutation(len(own)) for own in self.units]
-        x, y = (rows[np.unique(own[rows], return_index=True)[1]] for own, rows in zip(self.units, orders, strict=True))
-        return x, x if paired else y
-
-
-def _shares(units: np.ndarray) -> np.ndarray:
-    """Each row's share of its unit."""
-    return 1 / np.bincount(units)[units]
 
 
 def _dropped(kept: Both) -> int:

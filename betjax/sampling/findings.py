@@ -1,4 +1,4 @@
-"""What a sampling design found, in plain values that a report can word and a checkpoint can hold."""
+"""What a sampling design is told, and what it finds, in values that a report can word and a checkpoint hold."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -10,6 +10,21 @@ from betjax.sampling.scores import KINDS
 
 FEWEST_STRETCHES = 20
 """With fewer independent units or stretches than this, not rejecting says nothing."""
+
+
+class Declared(NamedTuple):
+    """What is known in advance about how the rows were sampled. Columns are known by their place in a `Sample`."""
+
+    unit: int | None = None
+    time: int | None = None
+    independent: bool = False
+    paired: bool = False
+    slow: tuple[int, ...] = ()
+    """Columns that earlier batches showed to be slow."""
+    least_step: float = 7.0
+    """A lone step along the rows with this standard score is a change, and no sign of dependence."""
+    limit: float | None = None
+    """The standard score that shows dependence in matched rows, if not the usual one."""
 
 
 class Means(NamedTuple):

@@ -8,9 +8,9 @@ import functools
 
 import numpy as np
 
-from betjax.sampling.design import Declared, Design
-from betjax.sampling.findings import Means
-from betjax.sampling.keys import find_key_within
+from betjax.sampling.design import Design
+from betjax.sampling.findings import Declared, Means
+from betjax.sampling.keys import find_key_within, one_each
 from betjax.sampling.matching import MOST_WINDOWS
 from betjax.sampling.samples import Sample
 from betjax.sampling.scores import Scores
@@ -28,7 +28,7 @@ def design_of_halves(sample: Sample, split: int, declared: Declared, rng: np.ran
     design = Design.of((sample, sample), declared._replace(unit=key, independent=True), rng)._replace(groupings=())
     if declared.independent or (declared.unit is not None and declared.time is None):
         return design
-    sample = design.samples[0].take(np.sort(design.one_each(rng)[0])) if design.units else design.samples[0]
+    sample = design.samples[0].take(np.sort(one_each(design.units, rng)[0])) if design.units else design.samples[0]
     sorting, halves = Sorting.of(sample), np.split(np.arange(sample.compared), [split])
     series = functools.partial(in_row_order, [sample], [sorting.opens])
     slow = [slow_columns([sample], np.setdiff1d(half, sorting.columns), series) for half in halves]

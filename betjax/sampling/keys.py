@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betjax.sampling.repeats import Tally, has_room
-from betjax.sampling.samples import Sample, Samples
+from betjax.sampling.samples import Both, Sample, Samples
 from betjax.sampling.scores import Scores
 from betjax.sampling.sorting import evenly_spread
 from betjax.sampling.variance import NO_VARIANCE, standard_score, threshold
@@ -72,6 +72,18 @@ def units_of(values: np.ndarray) -> np.ndarray:
     return np.unique(values, return_inverse=True, equal_nan=False)[1]
 
 
+def one_each(units: Both, rng: np.random.Generator, paired: bool = False) -> Both:
+    """One row of each unit, drawn at random."""
+    orders = [rng.permutation(len(own)) for own in units]
+    x, y = (rows[first_rows(own[rows])] for own, rows in zip(units, orders, strict=True))
+    return x, x if paired else y
+
+
+def first_rows(units: np.ndarray) -> np.ndarray:
+    """Where each unit first comes up."""
+    return np.unique(units, return_index=True)[1]
+
+
 def _as_key(samples: Samples, column: int) -> Key | None:
     tally = Tally.of(samples[0].column(column), samples[1].column(column))
     kind, is_compared = samples[0].kinds[column], column < samples[0].compared
@@ -91,7 +103,9 @@ def _as_key(samples: Samples, column: int) -> Key | None:
     is_fine = all(has_room(sample, [column]) for sample in samples)
     if (is_name or kind == "date") and _groups_others(samples, column, chance=0.01):
         return Key(column, is_name, repeated_rows)
-    return Key(column, False, repeated_rows) if is_fine else None
+    middles = [np.median(tally.values[counts > 1]) for counts in tally.counts]
+    interleaved = is_name and fewest >= _MANY_VALUES and abs(middles[0] - middles[1]) < np.ptp(tally.values) / 4
+    return Key(column, False, repeated_rows) if is_fine or interleaved else None
 
 
 def _serial_numbers(samples: Samples, column: int) -> bool:

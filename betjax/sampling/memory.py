@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betjax.sampling.design import Declared, Design
-from betjax.sampling.findings import Findings, Means
+from betjax.sampling.design import Design
+from betjax.sampling.findings import Declared, Findings, Means
 from betjax.sampling.precision import find_roundings
 from betjax.sampling.rounds import Plan, generator
 from betjax.sampling.samples import Both, Sample, Samples
@@ -97,7 +97,7 @@ class Memory(NamedTuple):
         assert self.record is not None
         width, pairs = self.record.shape[1:]
         x, y = (Sample([*own, np.arange(pairs)], (*like.kinds, "number"), like.compared) for own in self.record)
-        # A short record shows little, and where some columns are slow the others may be: an alarm is then doubted sooner.
+        # An alarm is doubted sooner if the record is too short to show much, or other columns are slow.
         short = pairs < _SHORT_RECORD
         limit = _DOUBTED[short + bool(known.slow)] if alarmed else None
         declared = Declared(None, width, False, declared.paired, tuple(known.slow), np.inf if short else 0.0, limit)

@@ -71,7 +71,9 @@ def slow_columns(
         return columns[:0]
     if split := _split_at_step(series, least_step):
         remaining, remaining_together = _excesses(split, scores.whitened())
-        if remaining.max() < (limit or threshold(_DOUBT, tests)) and remaining_together < threshold(_DOUBT, _EFFECTIVE_LENGTHS):
+        if remaining.max() < (limit or threshold(_DOUBT, tests)) and remaining_together < threshold(
+            _DOUBT, _EFFECTIVE_LENGTHS
+        ):
             return columns[:0]
     slow = np.unique(owners[(each > SUSPICIOUS) & (kinds != JOINT)])
     if not len(slow):

@@ -7,7 +7,7 @@ import numpy as np
 
 from betjax.sampling.samples import Sample
 
-_HEAD_ROWS = 64
+_HEAD_ROWS, _GLIMPSE = 64, 1024
 _FEWEST_SORTED = 8
 _FEWEST_TICKS = 7
 _UNEVENNESS = 0.1
@@ -21,21 +21,34 @@ class Sorting(NamedTuple):
     opens: np.ndarray
     """Whether each row starts a new stratum: a run of rows that tie in all those columns that are no clock."""
     clock: int | None
-    """The first of them, if it looks like a clock."""
+    """The finest clock along which all the rows are in order, if there is one."""
 
     @classmethod
     def of(cls, sample: Sample) -> "Sorting":
         """Find the column that is sorted, then the one that breaks its ties, and so on."""
-        opens, found, clock = np.arange(sample.size) == 0, list[int](), None
-        while sample.size >= _FEWEST_SORTED and (runs := _sorted_within(sample, opens, found)):
+        opens, found = np.arange(sample.size) == 0, list[int]()
+        while runs := _sorted_within(sample, opens, found):
             # Ties in the coarsest column are broken by the finer ones, and never the reverse.
-            column = min(runs, key=lambda column: np.count_nonzero(runs[column]))
-            found.append(column)
-            if not _is_clock(sample, column):
-                opens = runs[column]
-            elif not opens[1:].any() and sample.kinds[column] != "category":
-                clock = column
-        return cls(tuple(found), opens, clock)
+            by_ties = sorted(runs, key=lambda column: np.count_nonzero(runs[column]))
+            if clocks := [at for at in by_ties if at >= sample.compared or ticks(sample, at)]:
+                # Whatever else rises along a clock is a trend in time.
+                readable = [at for at in clocks if sample.kinds[at] != "category" and not found]
+                return cls((*found, *by_ties), opens, readable[-1] if readable else None)
+            found, opens = [*found, by_ties[0]], runs[by_ties[0]]
+        return cls(tuple(found), opens, None)
+
+
+def ticks(sample: Sample, column: int) -> bool:
+    """Whether a column holds dates, or numbers that are evenly spread or advance in steady steps."""
+    if sample.kinds[column] != "number":
+        return sample.kinds[column] == "date"
+    values = np.sort(sample.column(column)[sample.glimpse(_GLIMPSE)])
+    steps = np.diff(values[np.isfinite(values)])
+    if np.count_nonzero(steps) < _FEWEST_TICKS - 1:
+        return False
+    # Between sorted random values, only a third of neighbouring steps are within a factor of 2.
+    steady = np.minimum(steps[1:], steps[:-1]) > np.maximum(steps[1:], steps[:-1]) / 2
+    return evenly_spread(values) or bool(steady.mean() > 0.6)
 
 
 def evenly_spread(ordered: np.ndarray, slack: float = 1.0) -> bool:
@@ -94,11 +107,3 @@ def _in_runs(labels: np.ndarray, opens: np.ndarray, runs: np.ndarray) -> bool:
         return False
     pairs = labels[runs] + 1j * np.cumsum(opens)[runs]
     return len(np.unique(pairs)) == len(pairs)
-
-
-def _is_clock(sample: Sample, column: int) -> bool:
-    """Dates, ignored columns, and numbers that tick evenly."""
-    if column >= sample.compared or sample.kinds[column] == "date":
-        return True
-    values = np.sort(sample.column(column)[sample.glimpse(1024)])
-    return sample.kinds[column] != "category" and len(np.unique(values)) >= _FEWEST_TICKS and evenly_spread(values)

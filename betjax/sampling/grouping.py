@@ -1,0 +1,66 @@
+"""Comparing the samples' mean scores, window by window."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from betjax.sampling.matching import Windows
+from betjax.sampling.samples import Both, Samples
+from betjax.sampling.scores import Scores
+from betjax.sampling.serial import Series, slow_columns, stretches
+from betjax.sampling.stretches import log_evidence, log_sum
+
+_KIND_WEIGHTS = np.array([0.8, 0.2, 0.2, 0.2])  # for the kinds of score
+
+
+class Grouping(NamedTuple):
+    """Windows of rows in which the samples' mean scores are compared."""
+
+    samples: Samples
+    columns: np.ndarray
+    windows: Windows
+    weights: Both | None = None
+    """Each row's share of its unit."""
+    stretches: Mapping[int, float] = {}
+    """If the windows are a series: about how many independent stretches it holds, for each column."""
+
+    def series(self, scores: Scores) -> Series:
+        """The differences, window by window."""
+        return [(self.windows.differences(self.samples, scores, self.weights), None)]
+
+    def slow_columns(self, limit: float | None, least_step: float) -> np.ndarray:
+        """The columns whose differences depend on those before."""
+        return slow_columns(self.samples, self.columns, self.series, limit, least_step)
+
+    def as_series(self, columns: np.ndarray) -> "Grouping":
+        """The grouping as a series, for these columns."""
+        scores = Scores.fit(self.samples, columns) if len(columns) else None
+        return self._replace(columns=columns, stretches=stretches(self.series(scores), scores) if scores else {})
+
+    def evidence(self, linear: bool) -> dict[int, tuple[float, int]]:
+        """Each column's log e-value, and the kind of score that holds most of it."""
+        scores = Scores.fit(self.samples, self.columns, linear=linear)
+        (owners, kinds), found = scores.layout(), {}
+        logs = log_evidence(*self.series(scores)[0][0][:2], ordered=bool(self.stretches))
+        for column in np.unique(owners).tolist():
+            weights = _KIND_WEIGHTS[kinds[owners == column]]
+            own = logs[owners == column] + np.log(weights / weights.sum())
+            found[column] = float(log_sum(own)), int(kinds[owners == column][own.argmax()])
+        return found
+
+
+def matched(samples: Samples, columns: np.ndarray, windows: Windows, weights: Both | None = None) -> Grouping:
+    """Rows that are matched in time, less the trend that the samples share. It would swamp the scores' scale."""
+    rows_each = sum(sample.size for sample in samples) // windows.size
+    spans = [rows // max(8 // rows_each, 1) + 1 for rows in windows.of_rows]
+    detrended = [list(sample.columns) for sample in samples]
+    for column in (column for column in columns if samples[0].kinds[column] != "category"):
+        values, pooled = [sample.column(column) for sample in samples], np.concatenate(spans)
+        finite = np.isfinite(both := np.concatenate(values))
+        with np.errstate(all="ignore"):
+            trend = np.nan_to_num(np.bincount(pooled, np.where(finite, both, 0)) / np.bincount(pooled, finite))
+            for own, cells, span in zip(detrended, values, spans, strict=True):
+                own[column] = cells - trend[span]
+    x, y = (sample._replace(columns=own, centred=True) for sample, own in zip(samples, detrended, strict=True))
+    return Grouping((x, y), columns, windows, weights)
