@@ -179,6 +179,16 @@ def shared_ids(rng: Generator) -> bj.Result:
     return bj.two_sample_test(x, y, ignore="row")
 
 
+def shuffled_series(rng: Generator) -> pd.DataFrame:
+    frame = pd.DataFrame(autoregression(rng, 0.99), columns=list("abc"))
+    return frame.assign(at=pd.date_range("2024", periods=ROWS, freq="h")).iloc[rng.permutation(ROWS)]
+
+
+def beside_growth(rng: Generator) -> np.ndarray:
+    """The first column rises steadily, as a price index does, so the rows look sorted."""
+    return np.where(FIRST, np.exp(np.linspace(0, 3, ROWS))[:, None], autoregression(rng, 0.99))
+
+
 def evenly_spaced(rng: Generator) -> bj.Result:
     rows = rng.integers(200, 3000)
     return bj.two_sample_test(np.arange(rows), np.arange(rows) + rng.choice([0, 0.5]))
@@ -198,7 +208,7 @@ def shifted(draw: Callable[..., Any], shift: float, **options: Any) -> Case:
 
 
 def late_change(rng: Generator) -> bj.Result:
-    return streamed(noise(rng), noise(rng) + 0.5 * np.outer(np.arange(ROWS) > 1000, FIRST), 50)
+    return streamed(noise(rng), noise(rng) + 0.5 * np.outer(np.arange(ROWS) > 1000, FIRST), 200)
 
 
 quick_series, slow_series = partial(autoregression, memory=0.9), partial(autoregression, memory=0.99)
@@ -224,6 +234,9 @@ QUIET: dict[str, Case] = {
     ),
     "ten hosts interleaved, each at its own level": twice(lambda rng: noise(rng) + np.tile(noise(rng, 10), (200, 1))),
     "random walks": twice(lambda rng: noise(rng).cumsum(axis=0)),
+    "a series beside a rising column": twice(beside_growth),
+    "a shuffled series, its dates ignored": twice(shuffled_series, ignore="at"),
+    "a faint slow component beneath AR(0.9)": twice(lambda rng: quick_series(rng) + 0.4 * autoregression(rng, 0.998)),
     "long memory": twice(long_memory),
     "regimes": twice(regimes),
     "drifting correlation": twice(drifting_correlation),
@@ -250,17 +263,18 @@ QUIET: dict[str, Case] = {
     "k * 0.1 against k / 10": reformatted(lambda values: np.rint(values * 10) * 0.1, 10),
     "rounded to 6 decimals": reformatted(lambda values: values.round(6)),
     "through float32": reformatted(lambda values: values.astype(np.float32).astype(float)),
-    "Monitor: independent rows": monitored(noise, 100),
+    "Monitor: independent rows": monitored(partial(noise, rows=1000), 100),
     "Monitor: a faster arm under a trend": faster_arm,
     "Monitor: a resampled reference": resampled_reference,
     "Monitor: one time grid": monitored(wave, 100),
     "Monitor: one time grid, kernel_mmd": monitored(wave, 100, test=bj.kernel_mmd()),
     "Monitor: one time grid, kolmogorov_smirnov": monitored(wave, 100, test=bj.kolmogorov_smirnov()),
     "Monitor: one time grid, bounded_mean": monitored(wave, 100, test=bj.bounded_mean(-20, 20)),
-    "Monitor: AR(0.9), batches of 100": monitored(quick_series, 100),
-    "Monitor: AR(0.9), single rows": monitored(partial(quick_series, rows=200), 1),
-    "Monitor: AR(0.99), batches of 100": monitored(slow_series, 100),
-    "Monitor: random walks": monitored(lambda rng: noise(rng).cumsum(axis=0), 100),
+    "Monitor: AR(0.9), batches of 100": monitored(partial(quick_series, rows=1000), 100),
+    "Monitor: AR(0.9), single rows": monitored(partial(quick_series, rows=100), 1),
+    "Monitor: AR(0.99), batches of 100": monitored(partial(slow_series, rows=1000), 100),
+    "Monitor: faint slow component": monitored(lambda rng: noise(rng) + 0.3 * autoregression(rng, 0.995), 200),
+    "Monitor: random walks": monitored(lambda rng: noise(rng, 1000).cumsum(axis=0), 100),
     "Monitor: users, id ignored": monitored(users, 50, ignore="user"),
     "Monitor: users, unit=": monitored(users, 50, unit="user"),
     "Monitor: 10% of rows duplicated": monitored(duplicated, 50),
@@ -289,7 +303,7 @@ FOUND: dict[str, Case] = {
     "a snapshot's new rows times 1,000": partial(snapshots, factor=1000),
     "rounded to whole numbers": lambda rng: bj.two_sample_test(noise(rng, 500), noise(rng, 500).round()),
     "Monitor: a shift of 0.5 from row 1,000": late_change,
-    "Monitor: AR(0.9), all shifted by 1 sd": lambda rng: streamed(quick_series(rng), quick_series(rng) + 1, 100),
+    "Monitor: AR(0.9), all shifted by 1 sd": lambda rng: streamed(quick_series(rng), quick_series(rng) + 1, 400),
     "independence: AR(0.9) and itself in noise": lambda rng: bj.independence_test(
         x := quick_series(rng)[:, :1], x + quick_series(rng)[:, :2]
     ),

@@ -63,6 +63,8 @@ class Design(NamedTuple):
 
     def plan(self, ratio: int, shuffle: bool, paired: bool, *seeds: int) -> Plan:
         """Rounds of at most `ratio` units against one, with a drawn row of the tables for each unit."""
+        if self.samples[0].size == self.samples[1].size == 1:  # A stream's single rows must be quick.
+            return Plan((np.arange(1), np.arange(1))).of_rows(self.rows)
         rng = generator(self.salt * shuffle, *seeds)
         if self.windows:
             plan = Plan.within(self.windows, ratio, shuffle, rng)

@@ -58,22 +58,25 @@ def find_roundings(samples: Samples) -> dict[int, Rounding]:
         return {}
     x, y = (sample.cells(sample.glimpse(_GLIMPSE), numeric) for sample in samples)
     found = {numeric[at]: Rounding("digits", _MOST_DIGITS, 0) for at in np.flatnonzero(_nearly_tie(np.hstack([x, y])))}
-    changes: dict[int, float] = {}
+    coarsest: dict[int, tuple[np.ndarray, Rounding]] = {}
     for at, rounding in _lopsided(x, y):
         fine = (y, x)[rounding.side][at]
-        fine = fine[np.isfinite(fine)]
-        errors, spread, whole = rounding(fine) - fine, _spread(fine), samples[rounding.side].column(numeric[at])
-        unbiased = abs(errors.mean()) < _BIAS * spread + 4 * errors.std() / np.sqrt(len(errors))
-        if unbiased and errors.std() > changes.get(at, 0) and _keeps(rounding, whole).all() and _spread(whole):
-            changes[at], step = errors.std(), np.median(abs(errors)) * 4
-            found[numeric[at]] = rounding._replace(matters=bool(step > _COARSE * spread))
+        errors = rounding(fine[np.isfinite(fine)]) - fine[np.isfinite(fine)]
+        is_coarser = at not in coarsest or abs(errors).mean() > abs(coarsest[at][0]).mean()
+        if is_coarser and _keeps(rounding, samples[rounding.side].column(numeric[at])).all():
+            coarsest[at] = errors, rounding
+    for at, (errors, rounding) in coarsest.items():
+        spread = min(_spread(x[at]), _spread(y[at]))
+        if spread and abs(errors.mean()) < _BIAS * spread + 4 * errors.std() / np.sqrt(len(errors)):
+            found[numeric[at]] = rounding._replace(matters=bool(4 * abs(errors).mean() > _COARSE * spread))
     return found
 
 
 def _lopsided(x: np.ndarray, y: np.ndarray) -> Iterator[tuple[int, Rounding]]:
     """Each column and rounding that leaves all of one sample's values alone, and moves most of the other's."""
     heads = np.stack([x[:, :_FEWEST_ROWS], y[:, :_FEWEST_ROWS]])
-    for unit, amount in _CANDIDATES:
+    finest = Rounding("digits", _MOST_DIGITS, 0), Rounding("bytes", 4, 0)
+    for unit, amount in _CANDIDATES if any(_keeps(own, heads).all(axis=2).any() for own in finest) else ():
         rounding = Rounding(unit, amount, 0)
         may_be = np.flatnonzero(_keeps(rounding, heads).all(axis=2).any(axis=0))
         if not len(may_be):

@@ -36,7 +36,7 @@ class Plan:
     def drawn(cls, sizes: tuple[int, ...], ratio: int, shuffle: bool, paired: bool, rng: Generator) -> "Plan":
         """For samples of these sizes, with at most `ratio` units of the larger in a round."""
         fewest = min(sizes)
-        if max(sizes) == 1 or (not shuffle and max(sizes) <= ratio * fewest):
+        if not shuffle and max(sizes) <= ratio * fewest:
             return cls(tuple(map(np.arange, sizes)))
         choose = _shuffled if shuffle else _spread_evenly
         orders = tuple(choose(rng, size, min(size, ratio * fewest)) for size in sizes[: 1 if paired else None])

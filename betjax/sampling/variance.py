@@ -10,6 +10,7 @@ NO_VARIANCE = 1e-7
 """Below this, a variance of scores is the noise of float32."""
 
 _HARMLESS = 1.25  # A betting test has more than this much slack in the variance of a mean.
+_LEVELS = 24  # so that series of any length can be added up
 
 
 def threshold(chance: float, tests: int) -> float:
@@ -33,16 +34,17 @@ def by_block_length(series: Sums, strata: np.ndarray | None = None) -> tuple[np.
     Gives the sums of squares and their degrees of freedom. No block crosses the first group of a stratum, and
     the differences between strata count for nothing.
     """
-    groups = len(series.counts)
-    opens = np.arange(groups) == 0 if strata is None else strata
-    explained, blocks = [], list[int]()
-    for level in range(16):
-        starts = np.flatnonzero(opens | (np.arange(groups) % (1 << level) == 0))
-        if not blocks or len(starts) < blocks[-1]:
-            squares = np.add.reduceat(series.totals, starts, axis=1) ** 2 @ (1 / np.add.reduceat(series.counts, starts))
-        explained.append(squares)
-        blocks.append(len(starts))
-    sums, counts = np.array(explained), np.array(blocks, float)[:, None]
+    totals, rows, firsts = series.totals, series.counts, np.arange(len(series.counts))
+    opens = firsts == 0 if strata is None else strata
+    explained, blocks = [totals**2 @ (1 / rows)], [len(rows)]
+    while not opens.all():
+        starts = np.flatnonzero(opens | (firsts % (1 << len(blocks)) == 0))
+        totals, rows = np.add.reduceat(totals, starts, axis=1), np.add.reduceat(rows, starts)
+        firsts, opens = firsts[starts], opens[starts]
+        explained.append(totals**2 @ (1 / rows))
+        blocks.append(len(rows))
+    levels = np.arange(_LEVELS).clip(max=len(blocks) - 1)
+    sums, counts = np.array(explained)[levels], np.array(blocks, float)[levels, None]
     among, within = sums - sums[-1], sums[0] - sums + series.squares
     return np.stack([among, within]), np.stack([counts - counts[-1], counts[0] - counts + series.freedom])
 

@@ -8,6 +8,7 @@ import pytest
 
 from betjax import cli
 from betjax.analyses.two_sample import two_sample_test
+from experiments import traps
 
 
 @pytest.fixture(autouse=True)
@@ -201,3 +202,13 @@ def test_help(run):
     status, out, _ = run("--help")
     assert status == 0
     assert "Exit status" in out
+
+
+def test_the_design_sees_ignored_columns_and_takes_its_options(compare):
+    rng = np.random.default_rng(0)
+    x, y = (traps.users(rng) for _ in "xy")
+    declared, guessed = compare(x, y, "--unit", "USER", "--only", "a"), compare(x, y, "--ignore", "user")
+    assert declared["pairs"] == guessed["pairs"] == min(x["user"].nunique(), y["user"].nunique())
+    assert "'user' come in groups" in guessed["notes"][0]
+    assert compare(x, y, "--ignore", "user", "--independent")["pairs"] == len(x)
+    assert compare(traps.timed(rng), traps.timed(rng, shift=0.5), "--time", "time")["rejected"]

@@ -1,0 +1,56 @@
+"""The design's arithmetic, against slow and plain versions, and the memory of a stream."""
+
+import numpy as np
+import pytest
+from scipy import fft, stats
+
+from betjax.sampling import memory, serial, stretches
+from betjax.sampling.samples import Sample
+from betjax.sampling.scores import Scores
+from betjax.sampling.variance import by_block_length
+
+
+def test_sums_and_block_variances_are_those_of_the_rows(rng):
+    sample = Sample(rng.normal(size=(2, 20_000)), ("number",) * 2, 2)
+    scores = Scores.fit([sample], np.arange(2), joint=True)
+    rows = scores.of(sample, slice(None)).astype(float)
+    (among, within), freedom = by_block_length(scores.sums(sample, np.arange(20_000) // 25, 800))
+    blocks = rows.reshape(len(rows), 100, 200)
+    np.testing.assert_allclose(among[3], blocks.mean(axis=2).var(axis=1) * 20_000, rtol=1e-3)
+    np.testing.assert_allclose(within[3], blocks.var(axis=2).sum(axis=1) * 200, rtol=1e-3)
+    assert freedom[:, 3, 0].tolist() == [99, 19_900]
+
+
+def test_phase_variances_come_from_the_autocovariances(rng):
+    heads = stats.zscore(rng.normal(size=(1, 1, 120)), axis=2)
+    periods, ratios = serial._phase_ratios(heads)
+    direct = (heads.reshape(-1, 10).sum(axis=0) ** 2).sum() / 12 / 9
+    assert ratios[0, periods == 10] == pytest.approx(direct)
+
+
+def test_the_cosine_powers_are_scipys(rng):
+    series = rng.normal(size=(2, 37))
+    np.testing.assert_allclose(stretches._cosine_powers(series), fft.dct(series, norm="ortho") ** 2, atol=1e-12)
+
+
+def test_the_evidence_of_independent_groups_is_a_ratio_of_t_densities(rng):
+    means = rng.normal(0.7, size=(1, 15))
+    t = stats.ttest_1samp(means[0], 0).statistic
+    expected = stats.t.pdf(t, 14, scale=np.sqrt(1 + stretches._EFFECTS)).mean() / stats.t.pdf(t, 14)
+    assert np.exp(stretches.log_evidence(means, np.ones(15), ordered=False)) == pytest.approx(expected)
+
+
+def test_a_series_needs_more_than_its_t_statistic(rng):
+    walks = rng.normal(size=(100, 256)).cumsum(axis=1)
+    naive, careful = (stretches.log_evidence(walks, np.ones(256), ordered) > np.log(20) for ordered in (False, True))
+    assert careful.mean() <= 0.03 < 0.7 < naive.mean()
+
+
+def test_a_full_memory_stays_bounded_and_never_takes_an_old_unit_for_new(rng, monkeypatch):
+    monkeypatch.setattr(memory, "_MOST_SEEN", 2000)
+    seen, hashes = memory.Seen(), rng.integers(2**64, size=(21, 700), dtype=np.uint64)
+    for batch in hashes[:20]:
+        seen = seen.adding(batch)
+    assert len(seen.settled) + len(seen.recent) <= 2000 + 1024
+    assert not seen.lacks(hashes[:20].ravel()).any()
+    assert 0.05 < seen.lacks(hashes[20]).mean() < 0.3
