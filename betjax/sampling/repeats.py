@@ -69,7 +69,8 @@ def has_room(sample: Sample, columns: range | list[int]) -> bool:
     for column in columns:
         values = np.unique(cells.column(column))
         room *= len(values) if sample.kinds[column] == "category" or _on_grid(values) else np.inf
-    return room >= _ROOM * distinct
+    repeats = cells.size - distinct  # About distinct² / room of them would come by chance.
+    return room >= _ROOM * distinct * (max(distinct / repeats, 1) if repeats > 2 else 1)
 
 
 def _counts(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:

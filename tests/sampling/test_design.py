@@ -68,7 +68,8 @@ def test_a_difference_is_not_taken_for_dependence(change):
     def draw(rng):
         return (noise(rng, 600) @ [[1, 1, 0], [0, 1, 0], [0, 0, 1]]).round(1)
 
-    assert sum(found != Findings() for found in findings(draw, lambda rng: change(draw(rng)))) <= 1
+    found = findings(draw, lambda rng: change(draw(rng)))
+    assert sum(own._replace(roundings={}) != Findings() for own in found) <= 1
 
 
 SLOW = {

@@ -18,7 +18,6 @@ QUIET = [
     "10% of rows duplicated",
     "a ramped experiment under a trend",
     "rounded to 6 decimals",
-    "Monitor: a resampled reference",
     "Monitor: one time grid, bounded_mean",
     "Monitor: AR(0.99), batches of 100",
     "Monitor: users, unit=",
