@@ -1,6 +1,8 @@
 """Sequential two-sample testing by betting, in JAX."""
 
 from betjax import competitors, experts, intervals, plots, testing, theory, witnesses
+from betjax.analyses.arms import compare
+from betjax.analyses.detector import Detector
 from betjax.analyses.invariance import independence_test, symmetry_test
 from betjax.analyses.monitor import Monitor
 from betjax.analyses.two_sample import two_sample_test
@@ -15,6 +17,7 @@ from betjax.core.nulls import Null
 from betjax.core.protocol import BettingTest, Fault, Info, SequentialTest
 from betjax.core.rounds import Rounds
 from betjax.core.run import run, run_with_state
+from betjax.detection.status import Status
 from betjax.files import read_table
 from betjax.games.game import Game
 from betjax.games.invariance import InvarianceTest
@@ -28,6 +31,8 @@ from betjax.recipes.classical import bounded_mean, kernel_mmd, kolmogorov_smirno
 from betjax.recipes.goodness_of_fit import goodness_of_fit
 from betjax.recipes.invariance import conditional_independence, independence, invariance, symmetry
 from betjax.recipes.neural import deep_kernel, neural, warm_start
+from betjax.reports.alarm import Alarm
+from betjax.reports.arms import ArmsResult
 from betjax.reports.invariance_result import InvarianceResult
 from betjax.reports.result import Result
 from betjax.stopping.detection import ShiryaevRoberts
@@ -40,9 +45,12 @@ from betjax.studies.trial import trial_keys
 from betjax.witnesses import Witness, kernels
 
 __all__ = [
+    "Alarm",
+    "ArmsResult",
     "BettingTest",
     "Bettor",
     "Component",
+    "Detector",
     "Domain",
     "Evidence",
     "Fault",
@@ -59,6 +67,7 @@ __all__ = [
     "Rounds",
     "SequentialTest",
     "ShiryaevRoberts",
+    "Status",
     "Study",
     "Tolerant",
     "Trainer",
@@ -67,6 +76,7 @@ __all__ = [
     "bettors",
     "bounded_mean",
     "columnwise",
+    "compare",
     "competitors",
     "conditional_independence",
     "deep_kernel",

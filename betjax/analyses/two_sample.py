@@ -29,6 +29,7 @@ def two_sample_test(
     unit: Hashable | None = None,
     time: Hashable | None = None,
     independent: bool = False,
+    tolerance: float | None = None,
     progress: bool = False,
 ) -> Result:
     """Test whether two samples come from the same distribution, and find out what differs.
@@ -51,18 +52,19 @@ def two_sample_test(
         unit: The column whose value is shared by the rows of one independent unit, such as a user. Not compared.
         time: The column that orders the rows. Samples that cover the same times are matched by it. Not compared.
         independent: Vouch for the rows, or for the units: nothing is then taken for a copy, a key or a series.
+        tolerance: Reject only if more than this share of the rows must have changed.
         progress: Show a bar on stderr if the test takes more than a moment.
 
     Raises:
         ValueError: If a setting or the data cannot be used. The message names the cause.
         TypeError: Likewise, for a value of the wrong type.
     """
-    options = check_options(alpha, seed, shuffle, paired, columns, ignore, types, unit, time, independent)
+    options = check_options(alpha, seed, shuffle, paired, columns, ignore, types, unit, time, independent, tolerance)
     comparison = Comparison.start(check_test(test), options)
     batch, design = designed(comparison, comparison.read((as_sample(x, "x"), as_sample(y, "y"))))
     if not progress:
-        return Result(judged(comparison, batch, design, stop_early))
+        return Result(judged(comparison, batch, design, stop_early, measured=True))
     from tqdm import tqdm
 
     with tqdm(total=min(design.sizes), unit=" rounds", unit_scale=True, delay=_PROGRESS_DELAY, leave=False) as bar:
-        return Result(judged(comparison, batch, design, stop_early, on_rounds=bar.update))
+        return Result(judged(comparison, batch, design, stop_early, on_rounds=bar.update, measured=True))

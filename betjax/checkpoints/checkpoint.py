@@ -1,4 +1,4 @@
-"""Saving a comparison and resuming it. docs/checkpoints.md describes the format."""
+"""Saving a monitor or a detector, and resuming it. docs/checkpoints.md describes the format."""
 
 import os
 from typing import Any
@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from betjax.checkpoints import archive, format_1
-from betjax.checkpoints.codec import Codec, NeedsTest, describes
+from betjax.checkpoints.codec import Codec, NeedsTest, describes, without_panels
 from betjax.comparison.attribution import Attribution
-from betjax.comparison.comparison import Comparison, Pipeline
+from betjax.comparison.comparison import host_domain
 from betjax.comparison.engine import Engine, Program
 from betjax.core.protocol import BettingTest
 from betjax.encoding.block import Block
@@ -18,30 +18,19 @@ from betjax.encoding.block import Block
 FORMAT = "betjax checkpoint"
 VERSION = 2
 
-_PROGRESS = ("options", "history", "rows", "used", "repeated", "batches", "saturated", "findings", "memory", "winnings")
-_TABLE = ("schema", "encoder", "context")
 _PROBE_PAIRS = 128
 
 Path = str | os.PathLike[str]
 
 
-def save(comparison: Comparison, path: Path) -> None:
-    """Write everything needed to go on."""
-    codec, pipeline = Codec({}), comparison.pipeline
-    manifest = {"format": FORMAT, "version": VERSION, "test": codec.encode(comparison.test)}
-    if codec.met_own and pipeline:
-        manifest["probe"] = codec.encode(_probe(pipeline.engine.program))
-    manifest |= {name: codec.encode(getattr(comparison, name)) for name in _PROGRESS}
-    if pipeline:
-        manifest |= {name: codec.encode(getattr(pipeline, name)) for name in _TABLE}
-        manifest["engine"] = _encode_engine(pipeline.engine, codec)
-    if pipeline and pipeline.attribution:
-        engine = pipeline.attribution.caught_up()
-        manifest["attribution"] = _encode_engine(engine, codec) | {"test": codec.encode(engine.program.test)}
+def save(state: Any, test: BettingTest, path: Path) -> None:
+    """Write everything needed to go on. `test` is the one that the user gave, as the state holds it."""
+    codec = _EngineCodec({})
+    manifest = {"format": FORMAT, "version": VERSION, "test": codec.encode(test), "state": codec.encode(state)}
     archive.write(path, manifest, codec.arrays)
 
 
-def load(path: Path, test: BettingTest | None) -> Comparison:
+def load(path: Path, test: BettingTest | None) -> Any:
     """Read it back, with the user's own `test` if the file cannot describe it."""
     manifest, arrays = archive.read(path)
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
@@ -51,7 +40,9 @@ def load(path: Path, test: BettingTest | None) -> Comparison:
             f"{path} has format version {version}, and this betjax reads up to version {VERSION}: upgrade betjax"
         )
     try:
-        return _restore(format_1.migrate(manifest, arrays) if version == 1 else manifest, Codec(arrays), test)
+        manifest, codec = format_1.migrate(manifest, arrays) if version == 1 else manifest, _EngineCodec(arrays)
+        codec.adopt(manifest["test"], test, older=version != VERSION)
+        return codec.decode(manifest["state"])
     except NeedsTest as own:
         raise ValueError(f"the test in {path} holds your own {own}: pass it again, as load(path, test=...)") from None
     except _Mismatch as mismatch:
@@ -64,52 +55,71 @@ class _Mismatch(Exception):
     """The test given is not the one that was saved."""
 
 
-def _restore(manifest: dict[str, Any], codec: Codec, given: BettingTest | None) -> Comparison:
-    test = codec.decode(manifest["test"]) if given is None else _as_saved(given, manifest["test"], codec)
-    progress = {name: codec.decode(manifest[name]) for name in _PROGRESS}
-    comparison = Comparison.start(test, progress["options"])._replace(test=test, **progress)
-    if "engine" not in manifest:
-        return comparison
-    engine, attribution = _decode_engine(manifest["engine"], codec, test), None
-    if "probe" in manifest and not np.allclose(
-        _probe(engine.program), codec.decode(manifest["probe"]), rtol=1e-3, atol=1e-4, equal_nan=True
-    ):
-        raise _Mismatch("they bet differently on the same data")
-    if saved := manifest.get("attribution"):
-        columnwise = _decode_engine(saved, codec, codec.decode(saved["test"]))
-        attribution = Attribution(engine.program, comparison.options.seed, columnwise)
-    table = {name: codec.decode(manifest[name]) for name in _TABLE}
-    return comparison._replace(pipeline=Pipeline(**table, engine=engine, attribution=attribution))
+class _EngineCodec(Codec):
+    """Also encodes a test that is part of the way through a stream."""
+
+    _probed, _saved_test, _test = False, None, None
+
+    def adopt(self, saved: Any, given: BettingTest | None, older: bool) -> None:
+        """Settle which test is meant wherever the file describes the `saved` one.
+
+        A test that adds to the default one, or an `older` default, goes on with the experts that it was saved with.
+        """
+        tests = [] if given is None else [given, given.one_sided()]
+        nodes = list(map(self.encode, tests))
+        same = next((test for test, node in zip(tests, nodes, strict=True) if describes(saved, node)), None)
+        alike = (older or self.own_parts) and any(describes(*map(without_panels, (saved, node))) for node in nodes)
+        if tests and not (same or alike):
+            raise _Mismatch("their parts or settings are not the same")
+        self._test, self._saved_test = same or self.decode(saved), saved
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, Attribution):
+            return {"attribution": self.encode(value.caught_up())}
+        if not isinstance(value, Engine):
+            return super().encode(value)
+        program, state = value.program, tuple(leaf for leaf in jax.tree.leaves(value.state) if leaf.size)
+        saved: dict[str, Any] = {
+            "engine": program.test,
+            "shape": program.shape,
+            "pending": value.pending,
+            "level": value.level,
+        }
+        if self.own_parts and not self._probed:
+            saved["probe"], self._probed = _probe(program), True
+        return {name: self.encode(part) for name, part in (saved | {"state": state}).items()}
+
+    def decode(self, node: Any) -> Any:
+        match node:
+            case dict() if node == self._saved_test:
+                return self._test
+            case {"is": "comparison"}:
+                comparison = super().decode(node)
+                return comparison._replace(domain=host_domain(comparison.test))
+            case {"is": _}:
+                return super().decode(node)
+            case {"attribution": saved}:
+                engine = self.decode(saved)
+                return Attribution(engine.program, 0, engine)
+            case {"engine": _}:
+                return _engine(**{name: self.decode(part) for name, part in node.items()})
+        return super().decode(node)
 
 
-def _as_saved(given: BettingTest, saved: Any, codec: Codec) -> BettingTest:
-    for test in (given, given.one_sided()):
-        if describes(saved, codec.encode(test)):
-            return test
-    raise _Mismatch("their parts or settings are not the same")
-
-
-def _encode_engine(engine: Engine, codec: Codec) -> dict[str, Any]:
-    state = tuple(leaf for leaf in jax.tree.leaves(engine.state) if leaf.size)
-    saved = {"shape": engine.program.shape, "pending": engine.pending, "level": engine.level, "state": state}
-    return {name: codec.encode(value) for name, value in saved.items()}
-
-
-def _decode_engine(saved: dict[str, Any], codec: Codec, test: BettingTest) -> Engine:
-    shape, pending, level, arrays = (codec.decode(saved[name]) for name in ("shape", "pending", "level", "state"))
-    program = Program(test, shape, pending.rows.shape[2], pending.rows.dtype == np.float64)
-    outline, found = program.outline(), iter(arrays)
-    if [array.shape for array in arrays] != [leaf.shape for leaf in jax.tree.leaves(outline) if leaf.size]:
+def _engine(engine: BettingTest, shape: Any, pending: Block, level: float, state: tuple, probe: Any = None) -> Engine:
+    program = Program(engine, shape, pending.rows.shape[2], pending.rows.dtype == np.float64)
+    outline, found = program.outline(), iter(state)
+    if [array.shape for array in state] != [leaf.shape for leaf in jax.tree.leaves(outline) if leaf.size]:
         raise _Mismatch("their states have different shapes")
+    if probe is not None and not np.allclose(_probe(program), probe, rtol=1e-3, atol=1e-4, equal_nan=True):
+        raise _Mismatch("they bet differently on the same data")
     with jax.enable_x64(program.precise):
-        state = jax.tree.map(
-            lambda leaf: _as_leaf(next(found) if leaf.size else np.zeros(leaf.shape), leaf.dtype), outline
-        )
+        state = jax.tree.map(lambda leaf: _as_leaf(next(found) if leaf.size else np.zeros(leaf.shape), leaf), outline)
     return Engine(program, state, pending, program.play(state, pending)[0] if pending.rounds else state, level)
 
 
-def _as_leaf(saved: Any, dtype: Any) -> jax.Array:
-    return jnp.asarray(saved.astype(dtype)) if isinstance(saved, np.ndarray) else saved
+def _as_leaf(saved: Any, like: Any) -> jax.Array:
+    return jnp.asarray(saved.astype(like.dtype)) if isinstance(saved, np.ndarray) else saved
 
 
 def _probe(program: Program) -> np.ndarray:

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import functools
 import inspect
+import json
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -29,7 +30,8 @@ class Codec:
 
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
-        self.met_own = False
+        self.own_parts: list[tuple[Any, Any]] = []
+        """What it has met that has no word, each with its fingerprint."""
         self._functions = {id(function): name for name, function in all_functions().items()}
 
     def encode(self, value: Any) -> Any:
@@ -40,9 +42,11 @@ class Codec:
             return {"float": str(value)}
         if value is None or isinstance(value, str | int | float):
             return value
+        if isinstance(value, np.ndarray) and value.dtype.kind in "OU":
+            return {"cells": self.encode(tuple(value))}
         if isinstance(value, np.ndarray | jax.Array):
             return self._encode_array(value)
-        if type(value) is tuple:
+        if type(value) in (tuple, range):
             return [self.encode(item) for item in value]
         if type(value) is list:
             return {"list": self.encode(tuple(value))}
@@ -51,9 +55,11 @@ class Codec:
         if id(value) in self._functions:
             return {"function": self._functions[id(value)]}
         if word := _WORDS.get(type(value)):
-            return {"is": word, **dict(zip(_CLASSES[word][1], self._encode_fields(value).values(), strict=True))}
-        self.met_own = True
-        return {"own": getattr(value, "__name__", type(value).__name__), "holds": self._fingerprint(value)}
+            fields = zip(_CLASSES[word][1], _field_names(type(value)), strict=True)
+            return {"is": word} | {key: self.encode(getattr(value, name)) for key, name in fields if key != "-"}
+        node = {"own": getattr(value, "__name__", type(value).__name__), "holds": self._fingerprint(value)}
+        self.own_parts.append((node, value))
+        return node
 
     def decode(self, node: Any) -> Any:
         """The inverse of `encode`."""
@@ -63,13 +69,15 @@ class Codec:
             case {"is": word}:
                 # Every key must be there: a default might have changed since the file was written.
                 cls, keys = _CLASSES[word]
-                return cls(*(self.decode(node[key]) for key in keys))
+                return cls(*(None if key == "-" else self.decode(node[key]) for key in keys))
             case {"float": text}:
                 return float(text)
             case {"array": name}:
                 return self.arrays[name]
             case {"key": name, "impl": impl}:
                 return jax.random.wrap_key_data(jnp.asarray(self.arrays[name]), impl=impl)
+            case {"cells": cells}:
+                return np.fromiter(self.decode(cells), object)
             case {"list": items}:
                 return list(self.decode(items))
             case {"dict": items}:
@@ -77,6 +85,9 @@ class Codec:
             case {"function": name}:
                 return all_functions()[name]
             case {"own": name}:
+                for described, part in self.own_parts:
+                    if describes(node, described):
+                        return part
                 raise NeedsTest(name)
         return node
 
@@ -94,7 +105,7 @@ class Codec:
         if isinstance(value, Component):
             return self._encode_fields(value)
         hasher = copy.copy(self)
-        hasher.arrays = {}  # the user's arrays are named by their hashes, but not stored
+        hasher.arrays, hasher.own_parts = {}, []  # the user's arrays are named by their hashes, but not stored
         return sorted({str(hasher.encode(setting)) for setting in _settings(value, {})})
 
 
@@ -129,3 +140,15 @@ def describes(saved: Any, given: Any) -> bool:
     if isinstance(saved, list) and isinstance(given, list):
         return len(saved) == len(given) and all(map(describes, saved, given))
     return bool(saved == given)
+
+
+def without_panels(node: Any) -> Any:
+    """An encoded test with only the user's own part of each panel. Which experts are the default changes over time."""
+    match node:
+        case {"is": "panel", "experts": experts}:
+            return {"is": "panel", "experts": [without_panels(own) for own in experts if '"own": ' in json.dumps(own)]}
+        case dict():
+            return {key: without_panels(value) for key, value in node.items()}
+        case list():
+            return list(map(without_panels, node))
+    return node

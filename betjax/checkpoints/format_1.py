@@ -7,8 +7,7 @@ import numpy as np
 from betjax.checkpoints.archive import Arrays, add_array
 from betjax.checkpoints.codec import Codec
 from betjax.checkpoints.vocabulary import FUNCTIONS, PARTS, RECORDS, all_functions
-from betjax.sampling.findings import Findings
-from betjax.sampling.memory import Memory
+from betjax.comparison.comparison import Comparison
 
 _WORDS = {
     "SequentialTest.Game": "game",
@@ -60,26 +59,31 @@ _WORDS = {
 _ADDED: dict[str, tuple[Any, ...]] = {
     "encoder": ({"dict": []},),
     "category": (3, 0),
-    "options": (None, None, False),
+    "options": (None, None, False, None),
     "game": (None, False),
 }
 
 
 def migrate(old: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
     """The manifest in format 2. Arrays that it needs besides the old ones are added to `arrays`."""
-    translator = _Translator(arrays)
-    kept = ("test", "probe", "options", "history", "rows", "repeated", "batches", "saturated")
-    new = {name: translator.value(old[name]) for name in (*kept, "schema", "encoder") if name in old}
-    new["used"] = [new["history"]["rounds"]] * 2
-    # The sampling design starts with nothing found, and with an empty record.
-    blank = Codec(arrays).encode
-    new |= {"findings": blank(Findings()), "memory": blank(Memory()) | {"stamps": translator.value(old["stamps"])}}
-    new |= {"winnings": new["history"]["last"], "context": []}
+    translator, blank = _Translator(arrays), Codec(arrays).encode
+    kept = ("test", "options", "history", "rows", "repeated", "batches", "saturated")
+    # What format 1 did not keep starts empty: the findings of the sampling design, and the measures of effects.
+    new = blank(Comparison(None, None, None)) | {name: translator.value(old[name]) for name in kept}  # type: ignore[arg-type]
+    new |= {"used": [new["history"]["rounds"]] * 2, "winnings": new["history"]["last"]}
+    new["memory"]["stamps"] = translator.value(old["stamps"])
     if "engine" in old:
-        new["engine"] = translator.engine(old["engine"], new["history"]["last"])
-    if deputy := old.get("deputy"):
-        new["attribution"] = translator.engine(deputy, 0.0) | {"test": translator.value(deputy["test"])}
-    return new
+        engine = translator.engine(old["engine"], new["test"], new["winnings"])
+        deputy = old.get("deputy")
+        new["pipeline"] = {
+            "is": "pipeline",
+            **{name: translator.value(old[name]) for name in ("schema", "encoder")},
+            "context": [],
+            "engine": engine | ({"probe": old["probe"]} if "probe" in old else {}),
+            "attribution": deputy and {"attribution": translator.engine(deputy, translator.value(deputy["test"]), 0.0)},
+            "reshuffled": [],
+        }
+    return {"test": new["test"], "state": new}
 
 
 class _Translator:
@@ -105,10 +109,16 @@ class _Translator:
                 return dict.fromkeys(node, self.value(items))
         return node
 
-    def engine(self, old: dict[str, Any], level: float) -> dict[str, Any]:
+    def engine(self, old: dict[str, Any], test: Any, level: float) -> dict[str, Any]:
         sides = np.repeat(np.array([[1], [-1]], np.int8), self._load(old["pending"]).shape[1], axis=1)
         pending = {"is": "rounds", "rows": old["pending"], "sides": self._store(sides)}
-        return {"shape": old["shape"], "pending": pending, "level": level, "state": self._state(old["state"])}
+        return {
+            "engine": test,
+            "shape": old["shape"],
+            "pending": pending,
+            "level": level,
+            "state": self._state(old["state"]),
+        }
 
     def _instance(self, word: str, fields: dict[str, Any]) -> dict[str, Any]:
         if word == "calibration":

@@ -14,8 +14,17 @@ import jax.numpy as jnp
 from betjax import experts, witnesses
 from betjax.betting import bettors, payoffs
 from betjax.betting.mixture import Mixture
+from betjax.comparison.arms import Log
+from betjax.comparison.comparison import Comparison, Pipeline
 from betjax.competitors import labels, likelihood, neighbours, trees
 from betjax.core import nulls
+from betjax.detection.epochs import Budget, Epoch
+from betjax.detection.history import Recent, Trace
+from betjax.detection.reference import Reference
+from betjax.detection.watch import Watch
+from betjax.effects.measures import Measures
+from betjax.effects.sketch import Sketch
+from betjax.effects.sums import LabelSums, MeanSums
 from betjax.encoding import words
 from betjax.encoding.block import Block
 from betjax.encoding.categories import Category
@@ -27,24 +36,36 @@ from betjax.experts import columns
 from betjax.games.game import Game
 from betjax.games.panel import Panel
 from betjax.games.pool import Pool
+from betjax.games.tolerance import Tolerant
 from betjax.learning import networks, training
 from betjax.learning.calibration import Calibration
 from betjax.learning.scalers import Scaler
+from betjax.reports.alarm import Alarm
+from betjax.reports.report import Finding, Link, Report
+from betjax.reports.wording import Page
 from betjax.sampling.findings import Findings, Means
 from betjax.sampling.memory import Memory, Seen
 from betjax.sampling.precision import Rounding
+from betjax.stopping.detection import ShiryaevRoberts
 from betjax.stopping.history import History
 from betjax.tables.options import Options
 from betjax.tables.schema import Schema
+from betjax.tables.tables import Table
 from betjax.witnesses import kernels, wrappers
 
 Words = dict[str, tuple[type, str]]
-"""Each word's class, and its keys."""
+"""Each word's class, and its keys. A dash stands for a field that is not stored."""
 
 PARTS: Words = {
     "game": (Game, "witness payoff bettor null backs_witness"),
     "panel": (Panel, "experts slopes slope_shares reserve window"),
     "pool": (Pool, "tests weights"),
+    "tolerant": (Tolerant, "test tolerance"),
+    "shiryaev-roberts": (ShiryaevRoberts, "test every fed_rounds"),
+    "equal laws": (nulls.EqualLaws, ""),
+    "deep kernel": (witnesses.DeepKernel, "network sigmoid trainer standardise weights scaler calibration bandwidths"),
+    "on features": (witnesses.OnFeatures, "witness features"),
+    "embedding network": (networks.Embedding, "hidden outputs"),
     "exchangeable": (nulls.Exchangeable, ""),
     "equal means": (nulls.EqualMeans, ""),
     "fixed witness": (witnesses.Fixed, "function in_unit_range"),
@@ -95,7 +116,7 @@ PARTS: Words = {
 }
 
 RECORDS: Words = {
-    "options": (Options, "alpha seed shuffle paired columns ignore types unit time independent"),
+    "options": (Options, "alpha seed shuffle paired columns ignore types unit time independent tolerance"),
     "findings": (Findings, "copies shared key names units straddling clock slow roundings means"),
     "rounding": (Rounding, "unit amount side matters"),
     "means": (Means, "log_evalue kind share"),
@@ -110,6 +131,33 @@ RECORDS: Words = {
     "words": (words.Words, "width"),
     "embedding": (Embedding, "scaling moments candidates offsets ends"),
     "rounds": (Block, "rows sides"),
+    "comparison": (
+        Comparison,
+        "test - options history rows used repeated batches saturated findings memory winnings pipeline - measures "
+        "outcomes ratio",
+    ),
+    "pipeline": (Pipeline, "schema encoder context engine attribution reshuffled"),
+    "measures": (Measures, "numeric means sketches binary labels units rows waiting"),
+    "mean sums": (MeanSums, "origin rows totals products powers"),
+    "label sums": (LabelSums, "labels totals powers weight"),
+    "sketch": (Sketch, "points fresh weight variance"),
+    "table": (Table, "side rows names columns named shape"),
+    "log": (Log, "by control gate groups planned arms waiting labels events left_out"),
+    "watch": (
+        Watch,
+        "gate budget baseline reference gathered room epochs alarms rows units batches repeated memory "
+        "recent trace sources",
+    ),
+    "budget": (Budget, "alpha every"),
+    "reference": (Reference, "table key names strides distinct"),
+    "epoch": (Epoch, "lane start stride spare feeds comparison"),
+    "recent": (Recent, "table given read"),
+    "trace": (Trace, "usual peaks sums length"),
+    "alarm": (Alarm, "row batch onset report sizes page"),
+    "report": (Report, "columns link"),
+    "column": (Finding, "name differs kind pvalue evalue log_evalue type x y summary"),
+    "link": (Link, "columns pvalue"),
+    "page": (Page, "verdict sentences table notes"),
 }
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {

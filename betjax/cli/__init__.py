@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from betjax.cli import compare
+from betjax.cli import compare, watch
 from betjax.cli.cache import compilation_cache
 from betjax.cli.output import DIFFERENT, ERROR, NO_DIFFERENCE, show
 
@@ -36,4 +36,5 @@ def _parser() -> argparse.ArgumentParser:
     parser = _Parser("betjax", description="Sequential two-sample testing by betting.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     compare.add_command(commands)
+    watch.add_command(commands)
     return parser

@@ -1,31 +1,29 @@
-"""`betjax compare`: whether two tables come from the same distribution."""
+"""`betjax compare`: whether two tables, or the groups of one, come from the same distribution."""
 
 import argparse
-import functools
 import json
 import sys
-import textwrap
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from betjax.analyses.arms import compare
 from betjax.analyses.two_sample import two_sample_test
+from betjax.cli import table_options
 from betjax.cli.file_options import add_file_options, file_settings
-from betjax.cli.output import DIFFERENT, NO_DIFFERENCE, show, visible
-from betjax.core.protocol import BettingTest
-from betjax.files.settings import find_name
+from betjax.cli.output import DIFFERENT, NO_DIFFERENCE, show, visible, with_notes
 from betjax.plots.fonts import legible
 from betjax.recipes.auto import auto
 from betjax.recipes.classical import bounded_mean, kernel_mmd, kolmogorov_smirnov
 from betjax.recipes.neural import neural
+from betjax.reports.arms import ArmsResult
 from betjax.reports.result import Result
-from betjax.tables.options import TYPES, check_options
 
 if TYPE_CHECKING:
-    from betjax.files.samples import Samples
+    import pandas as pd
 
 _TESTS = {recipe.__name__: recipe for recipe in (auto, neural, kernel_mmd, kolmogorov_smirnov, bounded_mean)}
-_ROW_NUMBER = "(row number)"
-_PLOT_ENDINGS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+Outcome = tuple[Result | ArmsResult, tuple[str, str], list[str]]
+"""A result, what to call x and y, and the notes on reading the files."""
 
 
 def add_command(commands: Any) -> None:
@@ -37,111 +35,83 @@ def add_command(commands: Any) -> None:
         description="Test whether two tables come from the same distribution, and say which columns differ.",
         epilog="Exit status: 0 no difference found, 1 they differ, 2 error.",
     )
-    for add_options in (_add_data_options, _add_test_options, add_file_options):
+    for add_options in (_add_sample_options, table_options.add_table_options, _add_test_options, add_file_options):
         add_options(parser)
     parser.set_defaults(run=_compare)
 
 
 def _compare(arguments: argparse.Namespace) -> int:
     _check(arguments)
-    test, samples = _choose_test(arguments), _read(arguments)
-    x, y = (own.join(aside) for own, aside in zip(samples[:2], samples.aside, strict=True))
-    if arguments.by is not None:  # The order of one table's rows is a clock that its groups share.
-        x, y = (own.assign(**{_ROW_NUMBER: own.index}) for own in (x, y))
-    column = functools.partial(find_name, known=list(x.columns))
-    result = two_sample_test(
-        x,
-        y,
-        arguments.alpha,
-        test,
-        arguments.seed,
-        arguments.shuffle,
-        arguments.paired,
-        arguments.stop_early,
-        ignore=x.columns[len(samples.x.columns) :],
-        types={column(name): kind for name, kind in arguments.type},
-        unit=arguments.unit and column(arguments.unit),
-        time=arguments.time and column(arguments.time),
-        independent=arguments.independent,
-        progress=sys.stderr.isatty(),
-    )
-    show(_as_json(result, samples) if arguments.json else _as_text(result, samples), sys.stdout)
+    result, names, notes = _two_files(arguments) if arguments.by is None else _groups(arguments)
+    if arguments.json:
+        report = result.to_dict()
+        report |= {"samples": dict(zip("xy", names, strict=True)), "notes": [*report.get("notes", ()), *notes]}
+        show(json.dumps(report, allow_nan=False), sys.stdout)
+    else:
+        show(with_notes("x: {}\ny: {}\n\n".format(*map(visible, names)) + str(result), notes), sys.stdout)
     if arguments.plot:
         figure = result.plot()
-        [label], font = legible([visible("x: {}    y: {}".format(*samples.names))])
+        [label], font = legible([visible("x: {}    y: {}".format(*names))])
         figure.supxlabel(label, fontsize="small", **font)
         figure.savefig(arguments.plot, dpi=150)
     return DIFFERENT if result.rejected else NO_DIFFERENCE
 
 
+def _two_files(arguments: argparse.Namespace) -> Outcome:
+    from betjax.files.samples import read_pair  # It loads pandas, which --help does not need.
+
+    samples = read_pair(arguments.first, arguments.second, file_settings(arguments))
+    x, y = (own.join(aside) for own, aside in zip(samples[:2], samples.aside, strict=True))
+    return two_sample_test(x, y, **_keywords(arguments, samples.x, samples.aside[0])), samples.names, samples.notes
+
+
+def _groups(arguments: argparse.Namespace) -> Outcome:
+    from betjax.files.samples import read_groups
+
+    path, settings = arguments.first, file_settings(arguments)
+    frame, aside, by, control, notes = read_groups(path, arguments.by, arguments.groups, settings, arguments.control)
+    result = compare(frame.join(aside), by, control, **_keywords(arguments, frame, aside))
+    if len(result.arms) > 1:
+        return result, (f"{by} = {control}", f"each other value of {by}"), notes
+    [(arm, only)] = result.arms.items()
+    return only, (f"{by} = {control}", f"{by} = {arm}"), notes
+
+
+def _keywords(arguments: argparse.Namespace, compared: "pd.DataFrame", aside: "pd.DataFrame") -> dict[str, Any]:
+    test = _TESTS[arguments.test](*arguments.bounds or ())
+    own = {
+        "test": test,
+        "paired": arguments.paired,
+        "stop_early": arguments.stop_early,
+        "progress": sys.stderr.isatty(),
+    }
+    return table_options.keywords(arguments, compared, aside) | own
+
+
 def _check(arguments: argparse.Namespace) -> None:
-    """Refuse bad options before any file is read."""
-    check_options(arguments.alpha, arguments.seed, arguments.shuffle, arguments.paired, types=dict(arguments.type))
+    table_options.check(arguments)
     if (arguments.second is None) == (arguments.by is None):
         raise ValueError("give two files, or one file and --by COLUMN")
-    if arguments.groups and arguments.by is None:
-        raise ValueError("--groups picks values of the --by column, so it needs --by")
+    if (arguments.groups or arguments.control) and arguments.by is None:
+        raise ValueError("--groups or --control picks values of the --by column, so it needs --by")
     if (arguments.test == "bounded_mean") != bool(arguments.bounds):
         raise ValueError("--test bounded_mean and --bounds LOW HIGH go together")
-    if arguments.plot and not (arguments.plot.suffix.lower() in _PLOT_ENDINGS and arguments.plot.parent.is_dir()):
-        raise ValueError(f"--plot needs a file ending in {', '.join(_PLOT_ENDINGS)}, in a folder that exists")
+    _TESTS[arguments.test](*arguments.bounds or ())
 
 
-def _choose_test(arguments: argparse.Namespace) -> BettingTest:
-    return _TESTS[arguments.test](*arguments.bounds or ())
-
-
-def _read(arguments: argparse.Namespace) -> "Samples":
-    from betjax.files import samples  # It loads pandas, which --help does not need.
-
-    settings = file_settings(arguments)
-    if arguments.by is None:
-        return samples.read_pair(arguments.first, arguments.second, settings)
-    return samples.read_groups(arguments.first, arguments.by, arguments.groups, settings)
-
-
-def _as_text(result: Result, samples: "Samples") -> str:
-    sides = [f"{side}: {visible(name)}" for side, name in zip("xy", samples.names, strict=True)]
-    notes = [
-        textwrap.fill(f"Note: {note}", 100, break_long_words=False, break_on_hyphens=False) for note in samples.notes
-    ]
-    return "\n\n".join(filter(None, ("\n".join(sides), str(result), "\n".join(notes))))
-
-
-def _as_json(result: Result, samples: "Samples") -> str:
-    report = result.to_dict() | {"samples": dict(zip("xy", samples.names, strict=True))}
-    return json.dumps(report | {"notes": [*result.notes, *samples.notes]}, allow_nan=False)
-
-
-def _add_data_options(parser: argparse.ArgumentParser) -> None:
+def _add_sample_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("first", metavar="A", help="a CSV, TSV, JSON Lines, Excel, Parquet or Arrow file")
     add("second", metavar="B", nargs="?", help="another, with the same columns in any order")
-    add("--by", metavar="COLUMN", help="compare the two groups of rows that this column marks")
-    add("--groups", metavar="VALUE", nargs=2, help="the two values of --by to compare, if it has more")
-    add("--ignore", metavar="COLUMN", action="append", help="leave this column out (repeatable)")
-    add("--only", metavar="COLUMN", action="append", dest="columns", help="compare just this column (repeatable)")
-    add("--type", metavar="COLUMN=TYPE", action="append", default=[], type=_typed, help=f"one of {', '.join(TYPES)}")
-    add("--unit", metavar="COLUMN", help="rows that share its value are one unit, such as a user; not compared")
-    add("--time", metavar="COLUMN", help="the clock that orders the rows and matches the samples; not compared")
-    add("--independent", action="store_true", help="vouch for the rows: take nothing for a copy, a key or a series")
-    add("--json", action="store_true", help="print one JSON object")
-    add("--plot", metavar="FILE", type=Path, help="save a figure of the evidence (.png, .svg, .pdf, .jpg)")
+    add("--by", metavar="COLUMN", help="compare the groups of rows that this column marks")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--control", metavar="VALUE", help="the value of --by that every other is compared with")
+    add("--groups", metavar="VALUE", nargs=2, help="compare just these two values of --by")
 
 
 def _add_test_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the test").add_argument
-    add("--alpha", type=float, default=0.05, help="the largest chance of a false alarm (default 0.05)")
     add("--test", metavar="NAME", choices=_TESTS, default="auto", help=f"{', '.join(_TESTS)} (default auto)")
     add("--bounds", metavar=("LOW", "HIGH"), nargs=2, type=float, help="for bounded_mean: the range, known in advance")
-    add("--seed", type=int, default=0, help="for the shuffling; choose it before seeing a result (default 0)")
     add("--paired", action="store_true", help="keep each row of A with the same row of B")
-    add("--no-shuffle", dest="shuffle", action="store_false", help="bet in file order; sorted rows raise false alarms")
     add("--stop-early", action="store_true", help="stop on rejecting: faster, but unsafe to rerun as files grow")
-
-
-def _typed(text: str) -> tuple[str, str]:
-    name, equals, kind = text.rpartition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"write COLUMN=TYPE, such as zip=category, not {text!r}")
-    return name, kind

@@ -13,9 +13,11 @@ from betjax.core.domain import Domain, Invariance
 from betjax.core.evidence import Evidence
 from betjax.core.protocol import BettingTest
 from betjax.core.rounds import LARGEST_RATIO
+from betjax.effects.measures import Measures
 from betjax.encoding.block import Block
 from betjax.encoding.encoder import Encoder
 from betjax.games.invariance import require_paired
+from betjax.games.tolerance import Tolerant
 from betjax.sampling.design import Design
 from betjax.sampling.findings import Findings
 from betjax.sampling.memory import Memory
@@ -76,19 +78,28 @@ class Comparison(NamedTuple):
     winnings: float = 0.0
     """The rounds' own log-wealth. The history holds it mixed with the evidence from means."""
     pipeline: Pipeline | None = None
+    measures: Measures | None = None
+    outcomes: tuple[int, int, int] = (0, 0, 0)
+    """How many rounds were pairs, and how many of those were won and lost."""
+    ratio: int = LARGEST_RATIO
 
     @classmethod
     def start(cls, test: BettingTest, options: Options) -> "Comparison":
         """The comparison before any data."""
         if options.paired:
             require_paired(test)
-        with jax.enable_x64(True):
-            return cls(test.one_sided(), jax.tree.map(_on_host, test.domain), options)
+        test = Tolerant(test.one_sided(), options.tolerance) if options.tolerance else test.one_sided()
+        return cls(test, host_domain(test), options)
+
+    @property
+    def given_test(self) -> BettingTest:
+        """The test without the tolerance."""
+        return self.test.test if isinstance(self.test, Tolerant) else self.test
 
     @property
     def largest_ratio(self) -> int:
         """The most units of the larger sample that a round can hold."""
-        return LARGEST_RATIO if self.test.takes_rounds else 1
+        return self.ratio if self.test.takes_rounds else 1
 
     def read(self, given: Tables) -> Batch:
         """A batch's columns, typed and in the order of the schema."""
@@ -106,7 +117,9 @@ class Comparison(NamedTuple):
         options = self.options
         return design.plan(self.largest_ratio, options.shuffle, options.paired, self.batches + order, options.seed)
 
-    def opened(self, batch: Batch, all_rows: tuple[np.ndarray, ...] | None = None) -> "Comparison":
+    def opened(
+        self, batch: Batch, all_rows: tuple[np.ndarray, ...] | None = None, explained: bool = True
+    ) -> "Comparison":
         """Ready to bet on a batch, whose rows it counts. If `all_rows` are known, the encoding is made to fit them."""
         schema, tables = batch.schema, batch.tables
         if self.pipeline:
@@ -118,9 +131,16 @@ class Comparison(NamedTuple):
             raise TypeError(f"column {name!r} holds categories, but this test needs bounded numbers: ignore the column")
         for table in tables:
             encoder.check(table, schema, self.domain)
-        pipeline = (self.pipeline or self._first_pipeline(batch, encoder))._replace(schema=schema, encoder=encoder)
+        pipeline = (self.pipeline or self._first_pipeline(batch, encoder, all_rows, explained))._replace(
+            schema=schema, encoder=encoder
+        )
         offered = self.rows[0] + tables[0].rows, self.rows[1] + tables[-1].rows
         return self._replace(pipeline=pipeline, rows=offered, batches=self.batches + 1)
+
+    def measured(self, batch: Batch, design: Design) -> "Comparison":
+        """With a batch's rows in the measures of how much the samples differ."""
+        measures = self.measures or Measures.empty(batch.schema.kinds)
+        return self._replace(measures=measures.add(batch.tables, design, self.options.paired))
 
     def played(
         self,
@@ -145,7 +165,9 @@ class Comparison(NamedTuple):
             used = before.used[0] + int((block.sides > 0).sum()), before.used[1] + int((block.sides < 0).sum())
             path = before.winnings + growth
             after = before._replace(pipeline=pipeline, used=used, saturated=saturated, winnings=float(path[-1]))
-            return after, path.astype(engine.program.dtype)
+            signs = np.sign(np.diff(growth, prepend=0))[~block.sides[2:].any(axis=0)]
+            outcomes = np.add(before.outcomes, [len(signs), int((signs > 0).sum()), int((signs < 0).sum())])
+            return after._replace(outcomes=tuple(outcomes.tolist())), path.astype(engine.program.dtype)
 
         assert self.pipeline
         after, paths, columns = self, [], len(self.pipeline.schema.names)
@@ -165,7 +187,7 @@ class Comparison(NamedTuple):
     def recorded(self, path: np.ndarray, earlier: Findings, limit: int | None = None) -> "Comparison":
         """With more of the rounds' log-wealth in its history. New evidence from means comes in at the last round."""
         assert self.pipeline
-        if self.findings.means:
+        if self.findings.means and not self.options.tolerance:  # Means can show a difference, but not its size.
             columns = len(self.pipeline.schema.names)
             path = np.append(self.findings.mixed(path[:-1], columns, earlier), self.findings.mixed(path[-1:], columns))
         return self._replace(history=self.history.extended(path, self.options.alpha, limit))
@@ -178,14 +200,16 @@ class Comparison(NamedTuple):
         constant = np.clip(0, *map(np.ravel, self.domain.bounds or (0, 0))).astype(block.rows.dtype)
         return block._replace(rows=np.where(np.isin(columns, list(hidden)), constant, block.rows))
 
-    def _first_pipeline(self, batch: Batch, encoder: Encoder) -> Pipeline:
+    def _first_pipeline(
+        self, batch: Batch, encoder: Encoder, all_rows: tuple[np.ndarray, ...] | None, explained: bool
+    ) -> Pipeline:
         schema = batch.schema
         shape = schema.observation if encoder.is_plain else (encoder.width,)
         # In float64, unless the observations can be moved to where float32 will do.
         precise = self.domain.invariance == Invariance.NONE or jax.enable_x64.value
         program = Program(self.test, shape, encoder.width, precise)
         if self.domain.anonymous_columns and self.domain.takes_missing:
-            program = Program.shared(self.test, encoder.width, precise)
+            program = Program.shared(self.test, encoder.width, precise, max(map(len, all_rows or [()])))
         try:
             engine = Engine.start(program, self.options.seed)
         except ValueError as error:
@@ -193,8 +217,16 @@ class Comparison(NamedTuple):
                 name = schema.names[min(encoder.categories)]
                 raise ValueError(f"{error} (column {name!r} holds categories, which take several columns)") from error
             raise
-        attribution = None if program.keeps_evidence(engine.state) else Attribution(program, self.options.seed)
+        attribution = (
+            Attribution(program, self.options.seed) if explained and not program.keeps_evidence(engine.state) else None
+        )
         return Pipeline(schema, encoder, batch.context, engine, attribution)
+
+
+def host_domain(test: BettingTest) -> Domain:
+    """The test's terms, with any bounds in float64."""
+    with jax.enable_x64(True):
+        return jax.tree.map(_on_host, test.domain)
 
 
 def _on_host(value: object) -> object:

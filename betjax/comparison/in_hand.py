@@ -36,6 +36,7 @@ def judged(
     stop_early: bool = False,
     chain: Pairing | None = None,
     on_rounds: Callable[[int], object] = int,
+    measured: bool = False,
 ) -> Comparison:
     """Bet on the only batch. With `chain`, each round is made of a single table's row and the next."""
 
@@ -50,6 +51,7 @@ def judged(
         return comparison._replace(findings=design.findings).opened(batch)
     findings, first = design.findings._replace(means=design.means(comparison.test.null == "means")), plan(0)
     ready = comparison._replace(findings=findings).opened(batch, first.units)
+    ready = ready.measured(batch, design) if measured else ready
     played, path = play(first)
     if stop_early or not comparison.options.shuffle:
         # After an early stop the means have not come in.

@@ -59,7 +59,7 @@ def _absorbed(before: Comparison, given: Batch, alarmed: bool) -> Comparison:
     after = (_restarted(after) if _treatment(findings) != _treatment(before.findings) else after).opened(batch)
     if not plan:
         return after
-    after, path = after.played(batch.tables, plan)
+    after, path = after.measured(batch, design).played(batch.tables, plan)
     return after.recorded(path, before.findings, HISTORY_LIMIT)
 
 
@@ -98,7 +98,9 @@ def _restarted(comparison: Comparison) -> Comparison:
     if comparison.pipeline is None or comparison.history.stopping_time:
         return comparison
     pipeline = comparison.pipeline.restarted(comparison.options.seed)
-    return comparison._replace(pipeline=pipeline, winnings=min(comparison.winnings, 0.0))
+    return comparison._replace(
+        pipeline=pipeline, winnings=min(comparison.winnings, 0.0), measures=None, outcomes=(0, 0, 0)
+    )
 
 
 def _refuse_reuse(new: tuple[np.ndarray, ...]) -> None:

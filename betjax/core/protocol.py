@@ -161,6 +161,11 @@ class BettingTest(SequentialTest):
     def streams(self) -> int:
         return self.hypothesis.streams
 
+    @property
+    def swaps_rows(self) -> bool:
+        """Whether swapping a pair turns each win into a loss, so that the wins bound the distance between the laws."""
+        return self.null == "distributions" and self.takes_rounds and self.takes_paired_rows
+
     def one_sided(self) -> "BettingTest":
         """The test without bets against a witness that learns its own sign. Samples that are too alike pay those."""
         return self

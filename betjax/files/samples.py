@@ -46,16 +46,28 @@ def read_pair(first: str, second: str, settings: Settings) -> Samples:
     return Samples(x, y, (first, second), notes, (asides[0], asides[1]))
 
 
-def read_groups(path: str, by: str, groups: Sequence[str] | None, settings: Settings) -> Samples:
-    """Read one file, and split it by the column `by`, which is dropped. `groups` picks two of its values."""
+class Groups(NamedTuple):
+    """The rows of one file that belong to a group, with the same parts as `Samples`."""
+
+    frame: pd.DataFrame
+    aside: pd.DataFrame
+    by: str
+    control: str
+    notes: list[str]
+
+
+def read_groups(
+    path: str, by: str, groups: Sequence[str] | None, settings: Settings, control: str | None = None
+) -> Groups:
+    """Read one file, with its column `by` as labels. `groups` picks two of them, or `control` the first of all."""
     [frame], [aside], notes = read_frames([path], settings, by)
-    labels = frame.pop(by := find_name(by, list(frame.columns)))
+    labels = frame[by := find_name(by, list(frame.columns))]
     with blaming(path):
-        first, second = _choose_groups(labels, groups)
-    if others := int((~labels.isin([first, second])).sum()):
-        notes.append(f"{path}: left out {tidying.count_rows(others)} where {by} is neither {first} nor {second}")
-    x, y = labels == first, labels == second
-    return Samples(frame[x], frame[y], (f"{by} = {first}", f"{by} = {second}"), notes, (aside[x], aside[y]))
+        chosen = _choose_groups(labels, groups, control)
+    kept = labels.isin(chosen)
+    if others := int((~kept).sum()):
+        notes.append(f"{path}: left out {tidying.count_rows(others)} where {by} is none of {listing(chosen)}")
+    return Groups(frame[kept], aside[kept], by, chosen[0], notes)
 
 
 def read_frames(paths: Sequence[str], settings: Settings, by: str = "") -> tuple[Frames, Frames, list[str]]:
@@ -134,15 +146,16 @@ def _parsed(file: File, name: str, kind: str | None, settings: Settings) -> Pars
     return found
 
 
-def _choose_groups(labels: pd.Series, groups: Sequence[str] | None) -> list[str]:
+def _choose_groups(labels: pd.Series, groups: Sequence[str] | None, control: str | None) -> list[str]:
+    """The control first."""
     found, blanks = sorted(labels.dropna().unique()), int(labels.isna().sum())
     hint = f". It is missing in {tidying.count_rows(blanks)}; if NA or the like is a group, pass --missing ''"
-    if groups is None and len(found) == 2:
-        return found
-    asked = [plain_label(group) for group in groups or ()]
+    asked = [plain_label(group) for group in groups or ([] if control is None else [control])]
     chosen = [respellings([group], found).get(group, group) for group in asked]
-    if len(set(chosen) & set(found)) != 2:
+    chosen += [] if groups else [group for group in found if group not in chosen]
+    if len(set(chosen)) < 2 or set(chosen) - set(found) or (len(found) > 2 and not asked):
         count = f"{len(found):,} group{'s' * (len(found) != 1)}"
-        advice = f"pick two with --groups A B{f', not {listing(asked)}' * bool(asked)}" if found[1:] else "it needs two"
+        advice = f"name one with --control, or two with --groups A B{f', not {listing(asked)}' * bool(asked)}"
+        advice = advice if found[1:] else "it needs two"
         raise ValueError(f"column {labels.name!r} has {count} ({listing(found)}): {advice}{hint * bool(blanks)}")
     return chosen

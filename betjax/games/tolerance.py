@@ -45,8 +45,8 @@ class Tolerant(BettingTest):
 
     def validate(self) -> None:
         self.require("tolerance", lambda share: 0 < share < 1, "a share of the rows, between 0 and 1")
-        if self.test.null != "distributions":
-            raise ValueError("a tolerance is a share of the rows, which a test of means cannot judge")
+        if not self.test.swaps_rows:
+            raise ValueError("a tolerance needs a test of whole distributions by swapping rows, such as the default")
 
     def init(self, key: Array, example: PyTree) -> _ToleranceState:
         dtype, width = float_dtype(example), count_columns(example)
@@ -96,8 +96,8 @@ class Tolerant(BettingTest):
         return True
 
     @property
-    def takes_paired_rows(self) -> bool:
-        return self.test.takes_paired_rows
+    def swaps_rows(self) -> bool:
+        return False
 
     @property
     def block_size(self) -> int:

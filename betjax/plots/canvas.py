@@ -5,9 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Otherwise "$5 to $10" would be typeset as a formula, and a stray "_" or "\" could fail to draw.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def new_figure(width: float, height: float) -> "Figure":
+    """A figure to be returned to the caller."""
+    from matplotlib import pyplot
+
+    figure = pyplot.figure(figsize=(width, height), layout="constrained")
+    if "inline" in pyplot.get_backend():
+        pyplot.close(figure)  # else a notebook would show it twice
+    return figure
 
 
 def axes_or_new(ax: "Axes | None") -> "Axes":

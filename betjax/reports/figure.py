@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from betjax.comparison.comparison import Comparison
-from betjax.plots.canvas import LITERAL
+from betjax.plots.canvas import new_figure
 from betjax.plots.fonts import legible
 from betjax.reports import wording
+from betjax.reports.effects import Sizes
 from betjax.reports.report import Finding, Report
 from betjax.reports.summaries import shorten
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure, SubFigure
 
 _COLUMNS_SHOWN = 10
 _POINTS_DRAWN = 20_000
@@ -23,22 +24,32 @@ _EVIDENCE, _ALARM, _QUIET = "tab:blue", "tab:red", "0.7"
 _DECADE = math.log(10)
 
 
-def draw(comparison: Comparison, report: Report, times: np.ndarray, log_wealth: np.ndarray) -> "Figure":
-    """Two panels under the verdict."""
-    from matplotlib import pyplot
+def panels(rows: int) -> tuple["Figure", list["SubFigure"]]:
+    """A new figure, with room for so many results."""
+    figure = new_figure(11, 4.2 * rows)
+    return figure, list(figure.subfigures(rows, 1, squeeze=False)[:, 0])
 
-    figure, (left, right) = pyplot.subplots(1, 2, figsize=(11, 4.2), layout="constrained", width_ratios=(5, 4))
-    if "inline" in pyplot.get_backend():
-        pyplot.close(figure)  # else a notebook would show it twice
-    figure.suptitle(textwrap.fill(wording.verdict(comparison), 110), **LITERAL)
+
+def draw(
+    figure: "SubFigure",
+    title: str,
+    comparison: Comparison,
+    report: Report,
+    sizes: Sizes,
+    times: np.ndarray,
+    log_wealth: np.ndarray,
+) -> None:
+    """Two panels under the verdict."""
+    left, right = figure.subplots(1, 2, width_ratios=(5, 5))
+    [title], font = legible([textwrap.fill(title, 110)])
+    figure.suptitle(title, **font)
     step = len(times) // _POINTS_DRAWN + 1
     _draw_wealth(left, comparison, np.r_[0, times[::-step][::-1]], np.r_[0, log_wealth[::-step][::-1]])
-    _draw_columns(right, report.findings)
+    _draw_columns(right, report.findings, sizes)
     if report.link:
         first, second = (shorten(name, 20) for name in report.link.columns)
         [title], font = legible([f"{first} and {second} go together differently"])
         right.set_title(title, **font)
-    return figure
 
 
 def _draw_wealth(ax: "Axes", comparison: Comparison, times: np.ndarray, log_wealth: np.ndarray) -> None:
@@ -70,15 +81,18 @@ def _draw_wealth(ax: "Axes", comparison: Comparison, times: np.ndarray, log_weal
     ax.legend(fontsize="small")
 
 
-def _draw_columns(ax: "Axes", columns: list[Finding]) -> None:
+def _draw_columns(ax: "Axes", columns: list[Finding], sizes: Sizes) -> None:
     findings = columns[:_COLUMNS_SHOWN]
     lengths = [max(finding.log_evalue, 0) / _DECADE for finding in findings]
     colours = [_ALARM if finding.differs else _QUIET for finding in findings]
     bars = ax.barh(range(len(findings)), lengths, color=colours or None)
-    ax.bar_label(bars, [finding.kind * finding.differs for finding in findings], padding=3, fontsize="small")
+    effects = [sizes.in_words(sizes.names.index(found.name), brief=True) if found.differs else "" for found in findings]
+    texts = [f"{found.kind * found.differs}\n{effect}".strip() for found, effect in zip(findings, effects, strict=True)]
+    texts, font = legible(texts)
+    ax.bar_label(bars, texts, padding=3, fontsize="x-small", **font)
     names, font = legible([shorten(finding.name, 28) for finding in findings])
     ax.set_yticks(range(len(findings)), names, **font)
-    ax.set_xlim(0, max([2, *lengths]) * 1.3)
+    ax.set_xlim(0, max([2, *lengths]) * 1.7)
     ax.set_ylim(max(len(findings), 4) - 0.4, -0.6)
     named = any(finding.differs for finding in findings)
     ax.set(

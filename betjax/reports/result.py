@@ -2,17 +2,21 @@
 
 import functools
 import math
+from collections.abc import Hashable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from betjax.comparison.comparison import Comparison
 from betjax.reports import wording
-from betjax.reports.report import Finding, Link, Report, finite_exp, make_report
+from betjax.reports.effects import Bounds, Sizes, with_sizes
+from betjax.reports.forms import effects_frame, findings_frame, json_finding, json_name
+from betjax.reports.report import Link, Report, finite_exp, make_report
+from betjax.tables.tables import listing
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
+    from matplotlib.figure import Figure, SubFigure
 
 
 class Result:
@@ -33,6 +37,16 @@ class Result:
     def undecided(self) -> bool:
         """Whether the verdict is "cannot tell": the rows hold too few independent units or stretches."""
         return wording.why_undecided(self._comparison) is not None
+
+    @property
+    def changed(self) -> float:
+        """The share of rows that must have changed: a lower confidence bound on the total variation distance."""
+        return self._sizes.changed
+
+    @property
+    def within_tolerance(self) -> bool:
+        """With `tolerance=`: whether every column's distance is shown to lie below it, at level `alpha`."""
+        return self._sizes.within_tolerance
 
     @property
     def stopping_time(self) -> int | None:
@@ -94,7 +108,7 @@ class Result:
     @property
     def link(self) -> Link | None:
         """Two `columns` that go together differently though neither differs alone, with an adjusted `pvalue`."""
-        return self._report.link
+        return self.report.link
 
     @property
     def notes(self) -> list[str]:
@@ -106,48 +120,106 @@ class Result:
 
         `differs` marks the columns that can be named, with at most `alpha` chance of any mistake. `pvalue` is
         anytime-valid and adjusted for the number of columns. `kind` is the likeliest kind of difference: level,
-        spread, tails, category mix or missingness. `x` and `y` summarise the rows used. The frame's
+        shape, spread, tails, category mix or missingness. `x` and `y` summarise the rows used. The frame's
         `attrs["link"]` repeats `link`.
         """
-        import pandas as pd
+        return findings_frame(self.report)
 
-        findings = self._report.findings
-        names = pd.Index([finding.name for finding in findings], name="column", tupleize_cols=False)
-        frame = pd.DataFrame([finding[1:-1] for finding in findings], names, list(Finding._fields[1:-1]))
-        frame.attrs["link"] = self.link and self.link._asdict()
-        return frame
+    def effects(
+        self, quantiles: Iterable[float] = (), *, bounds: Bounds | None = None, together: bool = False
+    ) -> "pd.DataFrame":
+        """How much each column differs, with intervals at level `1 - alpha` that hold however often you look.
+
+        `difference`, `low` and `high` are y's mean less x's, and `lift`, `lift_low` and `lift_high` the same over x's
+        mean. For labels they are about the share of `label`, the one that moved most. `exact` says that the
+        difference's interval holds at every sample size; otherwise it is asymptotic, as a lift's always is. One that
+        cannot be trusted yet is infinite. `distance_low` and `distance_high` bound the Kolmogorov distance.
+
+        Args:
+            quantiles: Also compare these, such as `[0.5, 0.99]`, in columns like `q99_difference`.
+            bounds: For columns whose range is known in advance, as in `{"rating": (1, 5)}`. That makes them exact.
+            together: Make each kind of interval hold for all columns at once, not one at a time.
+        """
+        alpha = self.alpha / max(len(self._sizes.names), 1) if together else self.alpha
+        return effects_frame(dict(zip(self._sizes.names, self._sizes.table(alpha, quantiles, bounds), strict=True)))
+
+    def shares(self, column: Hashable) -> "pd.DataFrame":
+        """The same for each label of a column, one at a time. Up to 64 labels are kept; None is a missing cell."""
+        if column not in self._sizes.names:
+            raise ValueError(f"there is no column {column!r}; the columns are {listing(self._sizes.names, 20)}")
+        shares = self._sizes.shares(self._sizes.names.index(column), self.alpha)
+        return effects_frame({label: effect._asdict() for label, effect in shares.items()}, "label")
 
     def plot(self) -> "Figure":
         """The evidence over time, with the threshold and the stopping point, beside the columns that differ most."""
+        from betjax.reports.figure import panels
+
+        figure, [row] = panels(1)
+        self.draw(row)
+        return figure
+
+    def draw(self, row: "SubFigure", prefix: str = "") -> None:
+        """The same, into part of a figure, with `prefix` before the verdict."""
         from betjax.reports.figure import draw
 
-        return draw(self._comparison, self._report, self.times, self.log_wealth)
+        title = prefix + self.page(Report([], None)).verdict
+        draw(row, title, self._comparison, self.report, self._sizes, self.times, self.log_wealth)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the wealth path, in types that strict JSON can hold."""
-        verdict = ("rejected", "undecided", "stopping_time", "pvalue", "evalue", "alpha", "pairs", "saturated")
+        verdict = (
+            "rejected",
+            "undecided",
+            "within_tolerance",
+            "changed",
+            "stopping_time",
+            "pvalue",
+            "evalue",
+            "alpha",
+            "pairs",
+            "saturated",
+        )
+        effects = self.effects_by_name()
         return {name: getattr(self, name) for name in verdict} | {
+            "tolerance": self._comparison.options.tolerance,
             "log_evalue": self._comparison.history.last,
             "used": dict(zip("xy", self.used, strict=True)),
             "unused": dict(zip("xy", self.unused, strict=True)),
-            "columns": [finding._asdict() | {"name": _json_name(finding.name)} for finding in self._report.findings],
-            "link": self.link and {"columns": list(map(_json_name, self.link.columns)), "pvalue": self.link.pvalue},
+            "columns": [json_finding(finding, effects[finding.name]) for finding in self.report.findings],
+            "link": self.link and {"columns": list(map(json_name, self.link.columns)), "pvalue": self.link.pvalue},
             "notes": self.notes,
         }
 
     def __repr__(self) -> str:
-        return self._page().as_text()
+        return self.page().as_text()
 
     def _repr_html_(self) -> str:
-        return self._page().as_html()
+        return self.page().as_html()
 
-    def _page(self) -> wording.Page:
-        return wording.page(self._comparison, self._report if self.rejected else Report([], None))
+    def page(self, report: Report | None = None) -> wording.Page:
+        """What printing shows, with the columns of `report` if one is given."""
+        report = report or (self.report if self.rejected else Report([], None))
+        page = wording.page(self._comparison, report)
+        named = [finding.name for finding in report.findings if finding.differs]
+        return with_sizes(page, self._comparison, self._sizes, named)
+
+    def effects_by_name(self) -> dict[Hashable, dict[str, Any]]:
+        """The rows of `effects`, without pandas."""
+        return dict(zip(self._sizes.names, self._sizes.table(self.alpha), strict=True))
 
     @functools.cached_property
-    def _report(self) -> Report:
-        return make_report(self._comparison)
+    def report(self) -> Report:
+        """The rows of `explain`, without pandas."""
+        findings, link = make_report(self._comparison)
+        place = {name: at for at, name in enumerate(self._sizes.names)}
+        reshaped = (
+            found.differs and found.kind == "level" and self._sizes.means_agree(place[found.name]) for found in findings
+        )
+        return Report(
+            [found._replace(kind="shape") if own else found for found, own in zip(findings, reshaped, strict=True)],
+            link,
+        )
 
-
-def _json_name(name: Any) -> str | int:
-    return name if isinstance(name, str | int) else str(name)
+    @functools.cached_property
+    def _sizes(self) -> Sizes:
+        return Sizes(self._comparison)

@@ -118,12 +118,10 @@ class Summaries:
             if moments.finite[side, at] and unit == "number" and self._two_values(at) == (0, 1):
                 parts.append(f"{self._share(means[side] * moments.finite[side, at], side)} are 1")
             elif moments.finite[side, at]:
-                parts.append(f"mean {_spell(means[side], unit, detail)}")
-                parts.append(f"sd {_spell(sds[side], 'number' if unit == 'number' else 'duration', sds[side])}")
+                parts.append(f"mean {spell(means[side], unit, detail)}")
+                parts.append(f"sd {spell(sds[side], 'number' if unit == 'number' else 'duration', sds[side])}")
                 if kind == "tails":
-                    low, high = (
-                        _spell(float(end[side, at]), unit, detail) for end in (moments.lowest, moments.highest)
-                    )
+                    low, high = (spell(float(end[side, at]), unit, detail) for end in (moments.lowest, moments.highest))
                     parts.append(f"from {low} to {high}")
             if moments.infinite[:, at].any():
                 parts.append(f"{self._share(moments.infinite[side, at], side)} infinite")
@@ -140,13 +138,13 @@ def shorten(name: object, length: int) -> str:
     return text if len(text) <= length else text[: length - 3] + "..."
 
 
-def _spell(value: float, kind: str, detail: float) -> str:
+def spell(value: float, kind: str, detail: float) -> str:
     """A value with enough digits to show a hundredth of `detail`."""
     if not math.isfinite(value + detail):
         return f"{value:.3g}"
     decimals = 2 - math.floor(math.log10(detail)) if detail else 6
     if kind == "duration" and abs(value) >= _DAY:
-        return f"{_spell(value / _DAY, 'number', detail / _DAY)} days"
+        return f"{spell(value / _DAY, 'number', detail / _DAY)} days"
     if kind != "number":
         return spell_seconds(
             value // _DAY * _DAY if kind == "date" and detail > 30 * _DAY else round(value, max(decimals, 0)), kind

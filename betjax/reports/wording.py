@@ -78,7 +78,7 @@ def page(comparison: Comparison, report: Report) -> Page:
     if len(differing) > len(table):
         remarks.insert(0, f"Also differing: {_names([finding.name for finding in differing[len(table) :]], 12)}.")
     header = [("column", "difference", "adjusted p", "x", "y")] if table else []
-    sentences = [*_caveat(comparison), _rows_used(comparison), *_what_differs(report, len(differing))]
+    sentences = [*_caveat(comparison), rows_used(comparison), *what_differs(report)]
     return Page(verdict(comparison), sentences, [*header, *table], remarks)
 
 
@@ -193,7 +193,8 @@ def _caveat(comparison: Comparison) -> list[str]:
     return ["This does not rule one out: a small difference needs more data."]
 
 
-def _rows_used(comparison: Comparison) -> str:
+def rows_used(comparison: Comparison) -> str:
+    """How many rows were bet on, and why any were not."""
     (x_used, y_used), (x_rows, y_rows) = comparison.used, comparison.rows
     used = f"Used {counted(x_used, 'row')} of " + ("each sample" if x_used == y_used else f"x and {y_used:,} of y")
     if comparison.used == comparison.rows:
@@ -213,8 +214,9 @@ def _rows_used(comparison: Comparison) -> str:
     return f"{used}; unused: {x_rows - x_used:,} of {x_rows:,} in x, {y_rows - y_used:,} of {y_rows:,} in y. {reason}."
 
 
-def _what_differs(report: Report, differing: int) -> list[str]:
-    columns, sentences = len(report.findings), []
+def what_differs(report: Report) -> list[str]:
+    """The sentences that lead to the table of columns."""
+    columns, differing, sentences = len(report.findings), sum(found.differs for found in report.findings), []
     if report.link:
         first, second = (_names([name]) for name in report.link.columns)
         lead = "Columns also differ" if differing else "No column was found to differ alone. The difference lies"

@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from betjax.core.component import PyTree
 from betjax.core.domain import Domain
+from betjax.core.nulls import Subject
 from betjax.core.numerics import float_dtype, take_rows
 from betjax.core.protocol import BettingTest, Info, SequentialTest
 from betjax.core.rounds import Rounds
@@ -79,13 +80,19 @@ class ShiryaevRoberts(SequentialTest):
     def paths(self, info: Info, alpha: ArrayLike) -> dict[str, Array]:
         return {"log_wealth": info.log_wealth}
 
-    def onset(self, state: DetectionState) -> Array:
+    @staticmethod
+    def onset(state: DetectionState) -> Array:
         """The first round after the change, counted from 1: when the wealth now held was fed in, on average."""
         return state.seen + 1 - state.holdings.ages.sum()
 
     @property
     def streams(self) -> int:
         return self.test.streams
+
+    @property
+    def null(self) -> Subject:
+        """That of its test."""
+        return self.test.null
 
     @property
     def takes_rounds(self) -> bool:

@@ -30,6 +30,7 @@ class Options(NamedTuple):
     unit: Hashable | None = None
     time: Hashable | None = None
     independent: bool = False
+    tolerance: float | None = None
 
 
 def check_options(
@@ -43,6 +44,7 @@ def check_options(
     unit: Any = None,
     time: Any = None,
     independent: Any = False,
+    tolerance: Any = None,
 ) -> Options:
     """Raise on the first setting that makes no sense."""
     alpha = checked_alpha(alpha)
@@ -51,11 +53,15 @@ def check_options(
     for name, flag in (("shuffle", shuffle), ("paired", paired), ("independent", independent)):
         if not isinstance(flag, numbers.Integral | np.bool_):
             raise TypeError(f"{name} must be True or False, not {flag!r}")
-    chosen = None if columns is None else _names(columns)
+    if tolerance is not None and not (isinstance(tolerance, numbers.Real) and 0 < float(tolerance) < 1):
+        raise ValueError(f"tolerance must be a share of the rows between 0 and 1, such as 0.05, not {tolerance!r}")
+    chosen = None if columns is None else as_names(columns)
     unit, time = _column("unit", unit), _column("time", time)
-    ignored = _names([*_names(ignore), *(name for name in (unit, time) if name is not None)])
+    ignored = as_names([*as_names(ignore), *(name for name in (unit, time) if name is not None)])
     reading = bool(shuffle), bool(paired), chosen, ignored, _types(types)
-    return Options(alpha, int(seed), *reading, unit, time, bool(independent))
+    return Options(
+        alpha, int(seed), *reading, unit, time, bool(independent), None if tolerance is None else float(tolerance)
+    )
 
 
 def check_test(test: Any) -> BettingTest:
@@ -72,7 +78,8 @@ def check_test(test: Any) -> BettingTest:
     raise TypeError(f"test must be a betting test such as betjax.kernel_mmd(), with the brackets, not {test!r}")
 
 
-def _names(names: Names) -> tuple[Hashable, ...]:
+def as_names(names: Names) -> tuple[Hashable, ...]:
+    """One column name or several, as a tuple."""
     if names is None:
         return ()
     several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]

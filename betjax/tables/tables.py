@@ -66,6 +66,8 @@ def as_sample(data: Any, side: str) -> Table:
 
 def as_table(data: Any, side: str) -> Table:
     """View `data` as a table, or say why it is none. A lone value, or a dict of them, is one row."""
+    if isinstance(data, Table):
+        return data._replace(side=side)
     if isinstance(data, np.ndarray):
         return _from_array(data, side)
     if isinstance(data, Mapping):

@@ -105,7 +105,7 @@ def test_settings_come_from_the_file_not_from_defaults(path, rng):
 def test_every_recipe_is_described_in_full(test):
     codec = Codec({})
     description = json.loads(json.dumps(codec.encode(test)))
-    assert not codec.met_own
+    assert not codec.own_parts
     assert codec.encode(codec.decode(description)) == description
 
 

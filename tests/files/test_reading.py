@@ -259,7 +259,7 @@ def test_a_group_named_like_a_missing_value(save):
     path = save("region,v\nNA,1\nEU,2\n")
     with pytest.raises(ValueError, match="--missing ''"):
         read_groups(path, "region", None, Settings())
-    assert read_groups(path, "region", None, Settings(missing=[""])).names == ("region = EU", "region = NA")
+    assert read_groups(path, "region", None, Settings(missing=[""])).frame["region"].tolist() == ["NA", "EU"]
 
 
 def test_a_spelling_that_first_appears_far_down(read):
@@ -331,11 +331,11 @@ def test_limits(read, monkeypatch, limit):
         read(CLEAN)
 
 
-def test_groups_drop_their_column_and_count_other_rows(save):
+def test_groups_are_chosen_and_count_other_rows(save):
     path = save("arm,v\n1,10\n2.0,20\n1,30\n3,40\n,50\n")
     samples = read_groups(path, "ARM", ["2", "1"], Settings())
-    assert (samples.x.to_dict("list"), samples.y.to_dict("list")) == ({"v": [20]}, {"v": [10, 30]})
-    assert samples.names == ("arm = 2", "arm = 1")
+    assert samples.frame.to_dict("list") == {"arm": ["1", "2", "1"], "v": [10, 20, 30]}
+    assert (samples.by, samples.control) == ("arm", "2")
     assert "left out 2 rows" in samples.notes[0]
 
 
@@ -390,10 +390,10 @@ def test_a_rare_spelling_is_no_extra_group(save, slip):
     samples = read_groups(
         save("arm,v\n" + "control,1\ntreatment,2\n" * 30 + f"{slip},3\n" * 3), "arm", None, Settings()
     )
-    assert (len(samples.x), len(samples.y)) == (30, 33)
+    assert samples.frame["arm"].value_counts().to_dict() == {"control": 30, "treatment": 33}
 
 
 def test_columns_that_are_not_compared_are_kept_aside(save):
     path = save("arm,v,at,id\n" + "a,1,2024-01-31,7\nb,2,2024-02-01,8\n" * 10 + "b,3,2024-02-02,lost\n")
-    x, y = read_groups(path, "arm", None, Settings(columns=["v"])).aside
-    assert (list(x), x["at"].dtype.kind, len(x), y["id"].iloc[-1]) == (["at", "id"], "M", 10, "lost")
+    aside = read_groups(path, "arm", None, Settings(columns=["v"])).aside
+    assert (list(aside), aside["at"].dtype.kind, len(aside), aside["id"].iloc[-1]) == (["at", "id"], "M", 21, "lost")

@@ -1,0 +1,1 @@
+"""Watching a stream of tables against a reference, for ever."""
