@@ -42,6 +42,7 @@ from betjax.studies.simulate import simulate
 from betjax.studies.study import Study
 from betjax.studies.sweep import sweep
 from betjax.studies.trial import trial_keys
+from betjax.studies.tuning import smooth_stopping_time, tune
 from betjax.witnesses import Witness, kernels
 
 __all__ = [
@@ -100,6 +101,7 @@ __all__ = [
     "run",
     "run_with_state",
     "simulate",
+    "smooth_stopping_time",
     "sources",
     "static",
     "sweep",
@@ -108,6 +110,7 @@ __all__ = [
     "testing",
     "theory",
     "trial_keys",
+    "tune",
     "two_sample_test",
     "warm_start",
     "witnesses",

@@ -5,6 +5,7 @@ from typing import Any
 
 from betjax.comparison.comparison import Comparison
 from betjax.comparison.in_hand import designed, judged
+from betjax.comparison.permutation import with_looks
 from betjax.core.protocol import BettingTest
 from betjax.reports.result import Result
 from betjax.tables.options import Names, check_options, check_test
@@ -30,6 +31,7 @@ def two_sample_test(
     time: Hashable | None = None,
     independent: bool = False,
     tolerance: float | None = None,
+    final: bool = False,
     progress: bool = False,
 ) -> Result:
     """Test whether two samples come from the same distribution, and find out what differs.
@@ -53,6 +55,8 @@ def two_sample_test(
         time: The column that orders the rows. Samples that cover the same times are matched by it. Not compared.
         independent: Vouch for the rows, or for the units: nothing is then taken for a copy, a key or a series.
         tolerance: Reject only if more than this share of the rows must have changed.
+        final: The data are complete, and this is the only look. The p-value then comes from shuffling the labels,
+            which finds smaller differences, takes up to 200 times as long, and is not safe to rerun on more rows.
         progress: Show a bar on stderr if the test takes more than a moment.
 
     Raises:
@@ -60,7 +64,7 @@ def two_sample_test(
         TypeError: Likewise, for a value of the wrong type.
     """
     options = check_options(alpha, seed, shuffle, paired, columns, ignore, types, unit, time, independent, tolerance)
-    comparison = Comparison.start(check_test(test), options)
+    comparison = with_looks(Comparison.start(check_test(test), options), final, stop_early)
     batch, design = designed(comparison, comparison.read((as_sample(x, "x"), as_sample(y, "y"))))
     if not progress:
         return Result(judged(comparison, batch, design, stop_early, measured=True))

@@ -61,6 +61,7 @@ _ADDED: dict[str, tuple[Any, ...]] = {
     "category": (3, 0),
     "options": (None, None, False, None),
     "game": (None, False),
+    "each column": (1.0,),
 }
 
 

@@ -82,6 +82,7 @@ def _keywords(arguments: argparse.Namespace, compared: "pd.DataFrame", aside: "p
     own = {
         "test": test,
         "paired": arguments.paired,
+        "final": arguments.final,
         "stop_early": arguments.stop_early,
         "progress": sys.stderr.isatty(),
     }
@@ -114,4 +115,5 @@ def _add_test_options(parser: argparse.ArgumentParser) -> None:
     add("--test", metavar="NAME", choices=_TESTS, default="auto", help=f"{', '.join(_TESTS)} (default auto)")
     add("--bounds", metavar=("LOW", "HIGH"), nargs=2, type=float, help="for bounded_mean: the range, known in advance")
     add("--paired", action="store_true", help="keep each row of A with the same row of B")
+    add("--final", action="store_true", help="the data are complete: one more powerful look, unsafe to rerun on more")
     add("--stop-early", action="store_true", help="stop on rejecting: faster, but unsafe to rerun as files grow")

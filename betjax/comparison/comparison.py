@@ -78,6 +78,8 @@ class Comparison(NamedTuple):
     winnings: float = 0.0
     """The rounds' own log-wealth. The history holds it mixed with the evidence from means."""
     pipeline: Pipeline | None = None
+    one_look: bool | None = None
+    """Whether the verdict is that of `final=True`; None where there is no such option. Never saved."""
     measures: Measures | None = None
     outcomes: tuple[int, int, int] = (0, 0, 0)
     """How many rounds were pairs, and how many of those were won and lost."""
@@ -151,6 +153,7 @@ class Comparison(NamedTuple):
         stop_early: bool = False,
         pairing: Pairing | None = None,
         on_rounds: Callable[[int], object] = int,
+        on_block: Callable[[Block], object] = id,
     ) -> tuple["Comparison", np.ndarray]:
         """Bet on the rounds of an opened batch, the `final` one or not. Also gives their log-wealth after each."""
 
@@ -159,6 +162,7 @@ class Comparison(NamedTuple):
             schema, encoder, _, engine, attribution, _ = before.pipeline
             encoder, block = encoder.encode(tables, plan.deal(piece), schema, self.domain, engine.program.dtype)
             block = self._blinded(pairing(block, encoder) if pairing else block, encoder)
+            on_block(block)
             engine, growth, saturated = engine.feed(block)
             attribution = attribution and attribution.told(block, final)
             pipeline = before.pipeline._replace(encoder=encoder, engine=engine, attribution=attribution)

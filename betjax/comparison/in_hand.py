@@ -10,6 +10,8 @@ import numpy as np
 
 from betjax.comparison.batch import Batch
 from betjax.comparison.comparison import Comparison, Pairing
+from betjax.comparison.permutation import calibrated
+from betjax.encoding.block import Block
 from betjax.sampling.design import Design
 from betjax.sampling.findings import Findings
 from betjax.sampling.precision import find_roundings
@@ -52,6 +54,10 @@ def judged(
     findings, first = design.findings._replace(means=design.means(comparison.test.null == "means")), plan(0)
     ready = comparison._replace(findings=findings).opened(batch, first.units)
     ready = ready.measured(batch, design) if measured else ready
+    if comparison.one_look:
+        blocks: list[Block] = []
+        played, path = ready.played(batch.tables, first, final=True, on_rounds=on_rounds, on_block=blocks.append)
+        return calibrated(played.recorded(path, Findings()), blocks, float(path[-1]))
     played, path = play(first)
     if stop_early or not comparison.options.shuffle:
         # After an early stop the means have not come in.

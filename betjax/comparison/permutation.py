@@ -29,7 +29,9 @@ def with_looks(comparison: Comparison, final: object, stop_early: bool) -> Compa
         raise ValueError("a final look judges all the rows at once, so it cannot also stop early")
     if final and means:
         raise ValueError("a final look shuffles the labels, which equal means do not allow: use another test")
-    return comparison._replace(one_look=None if means else bool(final))
+    if final and comparison.options.tolerance:
+        raise ValueError("a final look shuffles the labels, which a tolerance does not allow: leave one out")
+    return comparison._replace(one_look=None if means or comparison.options.tolerance else bool(final))
 
 
 def calibrated(comparison: Comparison, blocks: Sequence[Block], log_e_value: float) -> Comparison:

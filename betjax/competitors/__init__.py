@@ -9,6 +9,7 @@ from betjax.competitors.crossing import (
     manole_ramdas_ks,
     manole_ramdas_mmd,
 )
+from betjax.competitors.fuse import batch_fuse, fuse_pvalue
 from betjax.competitors.labels import kd_switch, nearest_neighbours
 from betjax.competitors.likelihood import likelihood_ratio, oracle, sprt
 from betjax.competitors.online_mmd import online_mmd
@@ -16,11 +17,13 @@ from betjax.competitors.online_mmd import online_mmd
 __all__ = [
     "balsubramani_ramdas",
     "batch_classifier",
+    "batch_fuse",
     "batch_mmd",
     "boundaries",
     "classifier_pvalue",
     "classifiers",
     "darling_robbins",
+    "fuse_pvalue",
     "howard_ramdas",
     "kd_switch",
     "likelihood_ratio",

@@ -69,6 +69,8 @@ def make_report(comparison: Comparison) -> Report:
     if schema.kinds == ("embedding",):  # All the evidence is about it, that on coordinates together included.
         log_evalues[0] = comparison.history.last
     pvalues, rejected = holm(log_evalues), comparison.history.stopping_time is not None
+    if comparison.one_look and len(pvalues) == 1:  # The verdict is about this column alone.
+        pvalues = np.exp([-comparison.history.peak])
     differs = (pvalues <= alpha) & rejected
     summaries, findings = Summaries(pipeline, comparison.used), []
     for at in np.argsort(-log_evalues, kind="stable").tolist():

@@ -55,7 +55,10 @@ class Result:
 
     @property
     def pvalue(self) -> float:
-        """For shuffled data in hand, one over the last wealth, so that reruns are safe. Else one over the highest."""
+        """For shuffled data in hand, one over the last wealth, so that reruns are safe. Else one over the highest.
+
+        With `final=True`, how often shuffled labels win as much.
+        """
         return math.exp(-self._comparison.history.peak)
 
     @property

@@ -87,6 +87,7 @@ def verdict(comparison: Comparison) -> str:
     history, subject, unit = comparison.history, comparison.test.null, round_word(comparison)
     basis = f" from all {history.rounds:,}" if history.rounds > (history.stopping_time or math.inf) else ""
     figures = f"{stated(math.exp(-history.peak))}{basis}, alpha = {comparison.options.alpha:g}"
+    figures += ", at one final look" * bool(comparison.one_look)
     if reason := why_undecided(comparison):
         return f"Cannot tell whether the {subject} differ: {reason} ({figures})."
     if history.stopping_time is None:
@@ -190,7 +191,8 @@ def _caveat(comparison: Comparison) -> list[str]:
     # A pair can at most double the wealth.
     if comparison.history.rounds < max(FEW_PAIRS, -math.log2(comparison.options.alpha)):
         return [TOO_LITTLE_DATA]
-    return ["This does not rule one out: a small difference needs more data."]
+    advice = " If no more rows will ever come, final=True (--final) can find a smaller one."
+    return ["This does not rule one out: a small difference needs more data." + advice * (comparison.one_look is False)]
 
 
 def rows_used(comparison: Comparison) -> str:
