@@ -31,6 +31,10 @@ def test_hundreds_of_widths_need_few_programs():
     assert all(width <= wider <= max(8, 2 * width) for width, wider in padded.items())
 
 
+def test_a_long_table_is_hardly_padded():
+    assert engine.Program.shared(bj.columnwise(), 10, False, rounds=100_000).width == 10
+
+
 def test_padding_leaves_the_wealth_alone(rng):
     block = Block.of_pairs(rng.normal([[[0]], [[0.3]]], size=(2, 300, 8)).astype(np.float32))
     snug, padded = (engine.Engine.start(engine.Program.shared(bj.auto(), width, False), 0) for width in (8, 16))

@@ -150,7 +150,7 @@ def test_a_rare_label_is_found_after_thirty_others(rng):
 
 
 def test_a_column_that_began_as_numbers_can_take_text(rng):
-    monitor, codes = Monitor(), table(lambda rng: rng.integers(1, 5, N))
+    monitor, codes = Monitor(independent=True), table(lambda rng: rng.integers(1, 5, N))
     monitor.update(codes(rng), codes(rng))
     with pytest.raises(TypeError, match="make it text in both samples"):
         monitor.update(codes(rng), table(lambda rng: rng.choice(["1", "?"], N))(rng))
