@@ -185,7 +185,7 @@ class Comparison(NamedTuple):
         precise = self.domain.invariance == Invariance.NONE or jax.enable_x64.value
         program = Program(self.test, shape, encoder.width, precise)
         if self.domain.anonymous_columns and self.domain.takes_missing:
-            program = Program.shared(self.test, encoder.width, precise)
+            program = Program.shared(self.test, encoder.width, precise, min(table.rows for table in batch.tables))
         try:
             engine = Engine.start(program, self.options.seed)
         except ValueError as error:
