@@ -30,6 +30,11 @@ def autoregression(rng: Generator, memory: float, rows: int = ROWS) -> np.ndarra
     return lfilter([1], [1, -memory], shocks, axis=0)
 
 
+def faint(rng: Generator) -> np.ndarray:
+    """Noise over a slow component with a tenth of its variance."""
+    return noise(rng) + 0.3 * autoregression(rng, 0.995)
+
+
 def long_memory(rng: Generator) -> np.ndarray:
     """Fractional noise with a Hurst exponent of 0.9."""
     frequencies = np.maximum(np.arange(4 * ROWS + 1), 1)[:, None]
@@ -227,7 +232,7 @@ QUIET: dict[str, Case] = {
         *(quick_series(rng, rows=n) for n in (300, 3000))
     ),
     "drifting volatility": twice(lambda rng: noise(rng) * np.exp(slow_series(rng) / 2)),
-    "faint slow component": twice(lambda rng: noise(rng) + 0.3 * autoregression(rng, 0.995)),
+    "faint slow component": twice(faint),
     "daily cycle": twice(daily_cycle),
     "ten hosts interleaved, each AR(0.9)": twice(
         lambda rng: np.stack([quick_series(rng, rows=200) for _ in range(10)], 1).reshape(ROWS, WIDTH)
@@ -273,7 +278,8 @@ QUIET: dict[str, Case] = {
     "Monitor: AR(0.9), batches of 100": monitored(partial(quick_series, rows=1000), 100),
     "Monitor: AR(0.9), single rows": monitored(partial(quick_series, rows=100), 1),
     "Monitor: AR(0.99), batches of 100": monitored(partial(slow_series, rows=1000), 100),
-    "Monitor: faint slow component": monitored(lambda rng: noise(rng) + 0.3 * autoregression(rng, 0.995), 200),
+    "Monitor: faint slow component, batches of 1,000": monitored(faint, 1000),
+    "Monitor: faint slow component, batches of 200": monitored(faint, 200),
     "Monitor: random walks": monitored(lambda rng: noise(rng, 1000).cumsum(axis=0), 100),
     "Monitor: users, id ignored": monitored(users, 50, ignore="user"),
     "Monitor: users, unit=": monitored(users, 50, unit="user"),

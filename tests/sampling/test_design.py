@@ -74,7 +74,7 @@ def test_a_difference_is_not_taken_for_dependence(change):
 
 SLOW = {
     "AR(0.9)": (traps.quick_series, {0, 1, 2}),
-    "faint": (lambda rng: noise(rng) + 0.3 * traps.autoregression(rng, 0.995), {0, 1, 2}),
+    "faint": (traps.faint, {0, 1, 2}),
     "volatility": (lambda rng: noise(rng) * np.exp(traps.slow_series(rng) / 2), {0, 1, 2}),
     "outages": (traps.outages, {0, 1, 2}),
     "labels": (traps.sticky_labels, {0}),
