@@ -11,11 +11,14 @@ from betjax.sampling.findings import Declared, Findings
 from betjax.sampling.memory import FEWEST_EXAMINED, stamp
 from betjax.sampling.precision import find_roundings
 from betjax.sampling.rounds import generator
+from betjax.sampling.serial import FALSE_FLAGS
+from betjax.sampling.variance import threshold
 
 HISTORY_LIMIT = 8192
 """A stream's wealth history is thinned to this many points."""
 
 _YOUNG_PAIRS, _LARGE_BATCH = 256, 64
+_TESTS_PER_COLUMN = 16
 _REUSE = (
     "{} repeats rows of an earlier batch, and betting on a row twice raises false alarms. "
     "To watch batches against one reference, use betjax.Detector"
@@ -79,6 +82,9 @@ def _designed(before: Comparison, batch: Batch, declared: Declared) -> tuple[Bat
         design = design.keeping(new)
     if min(design.sizes) and (searched or known.key is not None or declared.time is not None):
         declared = declared._replace(unit=known.key, independent=declared.independent or not searched)
+        if before.batches:  # Each batch is one more chance of a false finding, and a change may begin in any.
+            limit = threshold(FALSE_FLAGS / before.batches**2, _TESTS_PER_COLUMN * batch.samples[0].compared)
+            declared = declared._replace(least_step=0.0, limit=limit)
         design = design.completed(declared, generator(1, before.batches, before.options.seed))
     return batch, design
 

@@ -24,7 +24,7 @@ class Declared(NamedTuple):
     least_step: float = 7.0
     """A lone step along the rows with this standard score is a change, and no sign of dependence."""
     limit: float | None = None
-    """The standard score that shows dependence in matched rows, if not the usual one."""
+    """The standard score that shows dependence, if not the usual one."""
 
 
 class Means(NamedTuple):

@@ -4,7 +4,6 @@ The sign is that the means of blocks of rows vary more than those of independent
 first few autocorrelations would miss a faint slow component, which does as much harm as a strong quick one.
 """
 
-import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from betjax.sampling.matching import MOST_WINDOWS
 from betjax.sampling.samples import Sample
 from betjax.sampling.scores import JOINT, Scores, Sums
-from betjax.sampling.variance import NO_VARIANCE, by_block_length, excess, standard_score, threshold
+from betjax.sampling.variance import NO_VARIANCE, by_block_length, excess, threshold
 
 FALSE_FLAGS = 0.005
 """About how often a table of independent rows is taken for a series."""
@@ -20,12 +19,11 @@ FALSE_FLAGS = 0.005
 SUSPICIOUS = 2.3
 """Once one column is slow, this standard score is enough for another."""
 
-_TOGETHER = 3.2
-_DOUBT = 0.03
+_TOGETHER = 3.2  # the limit for all columns pooled, which shows a component too faint for any one
+_DOUBT = 0.03  # the chance that a true step is not believed
 _SETTLING_ROWS = 16
-_EFFECTIVE_LENGTHS = 4
+_EFFECTIVE_LENGTHS = 4  # The tests at all block lengths are worth about so many independent ones.
 _SHORTEST_STRATUM = 8
-_PERIOD_CELLS = 1 << 16
 _LONG_BLOCKS = 8
 
 Series = list[tuple[Sums, np.ndarray | None]]
@@ -70,10 +68,8 @@ def slow_columns(
     if each.max() < (limit or threshold(FALSE_FLAGS, tests)) and together < (limit or _TOGETHER):
         return columns[:0]
     if split := _split_at_step(series, least_step):
-        remaining, remaining_together = _excesses(split, scores.whitened())
-        if remaining.max() < (limit or threshold(_DOUBT, tests)) and remaining_together < threshold(
-            _DOUBT, _EFFECTIVE_LENGTHS
-        ):
+        left, left_together = _excesses(split, scores.whitened())
+        if left.max() < (limit or threshold(_DOUBT, tests)) and left_together < SUSPICIOUS:
             return columns[:0]
     slow = np.unique(owners[(each > SUSPICIOUS) & (kinds != JOINT)])
     if not len(slow):
@@ -93,36 +89,6 @@ def stretches(series: Series, scores: Scores) -> dict[int, float]:
         varies = among > NO_VARIANCE * freedom[1, long]
         fewest[varies] = np.minimum(fewest[varies], freedom[0, long] * total[varies] / among[varies])
     return {column: float(fewest[owners == column].min()) for column in np.unique(owners).tolist()}
-
-
-def interleaving(samples: Sequence[Sample], columns: np.ndarray) -> tuple[int, np.ndarray]:
-    """How many series take turns in the rows, such as a reading from each of ten hosts, and in which columns.
-
-    Block means hide these, since every block holds all of them. A cycle that both samples follow is not one.
-    """
-    scores = Scores.fit(samples, columns)
-    owners, _ = scores.layout()
-    rows = min(*(sample.size for sample in samples), max(_PERIOD_CELLS // len(owners), 64), MOST_WINDOWS)
-    if rows < 16:
-        return 1, columns[:0]
-    heads = np.array([scores.of(sample, slice(rows)) for sample in samples], float)
-    heads -= heads.mean(axis=2, keepdims=True)
-    heads /= np.sqrt((heads**2).mean(axis=(0, 2)) + 1e-9)[:, None]
-    periods, ratios = _phase_ratios(heads)
-    events = heads[:, 0].size / np.maximum((heads**4).mean(axis=(0, 2)), 1)[:, None]
-    standard = standard_score(ratios, len(samples) * (periods - 1), np.array(heads[:, 0].size), events)
-    if standard.max() < threshold(FALSE_FLAGS / 5, standard.size):
-        return 1, columns[:0]
-    # Every multiple of the true period explains as much as it does.
-    best, explained = standard.max(axis=0).argmax(), ((ratios - 1) * (periods - 1)).max(axis=0)
-    best = np.argmax((periods[best] % periods == 0) & (explained >= 0.75 * explained[best]))
-    period, found = int(periods[best]), standard[:, best] > SUSPICIOUS
-    profiles = heads[:, found, : rows // period * period].reshape(len(samples), found.sum(), -1, period).mean(axis=2)
-    strengths, noise = (profiles**2).mean(axis=(1, 2)), 1 / (rows // period)
-    # A pattern that only one sample has is a difference.
-    if strengths.min() < noise + (strengths.max() - noise) / 20 or (len(samples) > 1 and _same_cycle(profiles, noise)):
-        return 1, columns[:0]
-    return period, np.unique(owners[found])
 
 
 def _excesses(series: Series, uncorrelated: slice) -> tuple[np.ndarray, float]:
@@ -150,29 +116,3 @@ def _split_at_step(series: Series, least: float) -> Series | None:
     sums, strata = series[which]
     opens = np.isin(np.arange(len(sums.counts)), [0, steps[which].argmax() + 1])
     return [*series[:which], (sums, opens if strata is None else opens | strata), *series[which + 1 :]]
-
-
-def _phase_ratios(heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each period, the variance among the phases' means over what independent rows would give."""
-    rows = heads.shape[2]
-    power = (abs(np.fft.rfft(heads, 2 * rows)) ** 2).mean(axis=0)
-    periods, lags, starts = _multiples(rows)
-    # The squared sums of the phases add up to the autocovariances at all multiples of the period.
-    sums = 1 + 2 * np.add.reduceat(np.fft.irfft(power)[:, lags], starts, axis=1) / rows
-    return periods, sums * periods / (periods - 1)
-
-
-@functools.lru_cache(maxsize=4)
-def _multiples(rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    periods = np.arange(2, rows // 3)
-    counts = (rows - 1) // periods
-    starts = np.cumsum(counts) - counts
-    return periods, (np.arange(counts.sum()) - np.repeat(starts, counts) + 1) * np.repeat(periods, counts), starts
-
-
-def _same_cycle(profiles: np.ndarray, noise: float) -> bool:
-    """Whether, at some offset, the samples' phase means agree but for noise and a small remainder."""
-    x, y = np.fft.rfft(profiles)
-    period = profiles.shape[2]
-    shared = np.fft.irfft((x * y.conj()).sum(axis=0), period).max() / profiles[0].size
-    return bool(shared > 0.8 * ((profiles**2).mean() - noise))

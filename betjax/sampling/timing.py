@@ -7,10 +7,11 @@ import numpy as np
 
 from betjax.sampling.findings import Declared
 from betjax.sampling.grouping import Grouping, matched
+from betjax.sampling.interleaving import interleaving
 from betjax.sampling.keys import first_rows, one_each
 from betjax.sampling.matching import Windows
 from betjax.sampling.samples import Both, Samples
-from betjax.sampling.serial import SUSPICIOUS, in_row_order, interleaving, slow_columns
+from betjax.sampling.serial import SUSPICIOUS, in_row_order, slow_columns
 from betjax.sampling.sorting import Sorting, ticks
 
 _PLAIN_TREND, _LEFT_OF_TREND = 8.0, 3.0  # standard scores. Without a clock, a weaker trend could cancel by luck.
@@ -65,10 +66,10 @@ def timing(
         return Timing((whole._replace(columns=fast),), instead, windows, declared.time)
     if units:
         means = Grouping(samples, columns, Windows.by_unit(units, rng), weights)
-        return Timing((means,)) if trusted else _among_units(means, units, sortings, declared.least_step, rng)
+        return Timing((means,)) if trusted else _among_units(means, units, sortings, declared, rng)
     if trusted:
         return Timing()
-    series, clock = _along_rows(samples, columns, sortings, declared.least_step)
+    series, clock = _along_rows(samples, columns, sortings, declared)
     # Matching by a column that is compared would hide its own difference.
     if clock is not None and clock >= samples[0].compared:
         return timing(samples, None, columns, sortings, declared._replace(time=clock), rng)
@@ -109,22 +110,26 @@ def _within_windows(whole: Grouping, samples: Samples, declared: Declared) -> tu
     return (series,) if whole.weights else (series, _taking_turns(samples, whole.columns))
 
 
-def _among_units(means: Grouping, units: Both, sortings: Sortings, step: float, rng: np.random.Generator) -> Timing:
+def _among_units(
+    means: Grouping, units: Both, sortings: Sortings, declared: Declared, rng: np.random.Generator
+) -> Timing:
     """The rounds see one row of each unit. The means of scattered units see all rows, and so fainter dependence."""
     samples, columns = means.samples, means.columns
     x, y = (sample.take(np.sort(rows)) for sample, rows in zip(samples, one_each(units, rng), strict=True))
-    drawn, _ = _along_rows((x, y), columns, (Sorting.of(x), Sorting.of(y)), step)
+    drawn, _ = _along_rows((x, y), columns, (Sorting.of(x), Sorting.of(y)), declared)
     series = Grouping(samples, columns, Windows.by_position((samples[0].size, samples[1].size)))
     scattered = any(np.count_nonzero(np.diff(own)) > 2 * own.max() for own in units)
-    beside = (means, _along_rows(samples, columns, sortings, step)[0]) if scattered else (means,)
+    beside = (means, _along_rows(samples, columns, sortings, declared)[0]) if scattered else (means,)
     return Timing(beside, (series.as_series(drawn.columns),))
 
 
-def _along_rows(samples: Samples, columns: np.ndarray, sortings: Sortings, step: float) -> tuple[Grouping, int | None]:
+def _along_rows(
+    samples: Samples, columns: np.ndarray, sortings: Sortings, declared: Declared
+) -> tuple[Grouping, int | None]:
     """The columns that depend on earlier rows, beyond what sorting or a shared trend explains, and any shared clock."""
     sorted_by = [at for sorting in sortings for at in sorting.columns]
     within_strata = functools.partial(in_row_order, samples, [sorting.opens for sorting in sortings])
-    slow = slow_columns(samples, np.setdiff1d(columns, sorted_by), within_strata, least_step=step)
+    slow = slow_columns(samples, np.setdiff1d(columns, sorted_by), within_strata, declared.limit, declared.least_step)
     if not len(slow):
         return Grouping(samples, slow, Windows((slow, slow), 0)), None
     clock = sortings[0].clock if sortings[0].clock == sortings[1].clock else None
@@ -134,7 +139,7 @@ def _along_rows(samples: Samples, columns: np.ndarray, sortings: Sortings, step:
         timed or len(slow_columns(samples, slow, within_strata, _PLAIN_TREND)),
         None if timed else _LEFT_OF_TREND,
     )
-    if may_cancel and not len(matched(samples, slow, grouping.windows).slow_columns(limit, step)):
+    if may_cancel and not len(matched(samples, slow, grouping.windows).slow_columns(limit, declared.least_step)):
         slow = slow[:0]
     elif sorted_by:
         # In a series, a column that happens to be sorted is slow too, unless the samples hold separate ranges of it.

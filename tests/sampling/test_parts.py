@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import fft, stats
 
-from betjax.sampling import memory, serial, stretches
+from betjax.sampling import interleaving, memory, stretches
 from betjax.sampling.samples import Sample
 from betjax.sampling.scores import Scores
 from betjax.sampling.variance import by_block_length
@@ -23,7 +23,7 @@ def test_sums_and_block_variances_are_those_of_the_rows(rng):
 
 def test_phase_variances_come_from_the_autocovariances(rng):
     heads = stats.zscore(rng.normal(size=(1, 1, 120)), axis=2)
-    periods, ratios = serial._phase_ratios(heads)
+    periods, ratios = interleaving._phase_ratios(heads)
     direct = (heads.reshape(-1, 10).sum(axis=0) ** 2).sum() / 12 / 9
     assert ratios[0, periods == 10] == pytest.approx(direct)
 

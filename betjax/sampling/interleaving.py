@@ -1,0 +1,69 @@
+"""Finding series that take turns in the rows, such as a reading from each of ten hosts."""
+
+import functools
+
+import numpy as np
+
+from betjax.sampling.matching import MOST_WINDOWS
+from betjax.sampling.samples import Samples
+from betjax.sampling.scores import Scores
+from betjax.sampling.serial import FALSE_FLAGS, SUSPICIOUS
+from betjax.sampling.variance import standard_score, threshold
+
+_PERIOD_CELLS = 1 << 16
+
+
+def interleaving(samples: Samples, columns: np.ndarray) -> tuple[int, np.ndarray]:
+    """How many series take turns, and in which columns.
+
+    Block means hide these, since every block holds all of them. A cycle that both samples follow is not one.
+    """
+    scores = Scores.fit(samples, columns)
+    owners, _ = scores.layout()
+    rows = min(*(sample.size for sample in samples), max(_PERIOD_CELLS // len(owners), 64), MOST_WINDOWS)
+    if rows < 16:
+        return 1, columns[:0]
+    heads = np.array([scores.of(sample, slice(rows)) for sample in samples], float)
+    heads -= heads.mean(axis=2, keepdims=True)
+    heads /= np.sqrt((heads**2).mean(axis=(0, 2)) + 1e-9)[:, None]
+    periods, ratios = _phase_ratios(heads)
+    events = heads[:, 0].size / np.maximum((heads**4).mean(axis=(0, 2)), 1)[:, None]
+    standard = standard_score(ratios, 2 * (periods - 1), np.array(heads[:, 0].size), events)
+    if standard.max() < threshold(FALSE_FLAGS / 5, standard.size):
+        return 1, columns[:0]
+    # Every multiple of the true period explains as much as it does.
+    best, explained = standard.max(axis=0).argmax(), ((ratios - 1) * (periods - 1)).max(axis=0)
+    best = np.argmax((periods[best] % periods == 0) & (explained >= 0.75 * explained[best]))
+    period, found = int(periods[best]), standard[:, best] > SUSPICIOUS
+    profiles = heads[:, found, : rows // period * period].reshape(2, found.sum(), -1, period).mean(axis=2)
+    strengths, noise = (profiles**2).mean(axis=(1, 2)), 1 / (rows // period)
+    # A pattern that only one sample has is a difference.
+    if strengths.min() < noise + (strengths.max() - noise) / 20 or _same_cycle(profiles, noise):
+        return 1, columns[:0]
+    return period, np.unique(owners[found])
+
+
+def _phase_ratios(heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each period, the variance among the phases' means over what independent rows would give."""
+    rows = heads.shape[2]
+    power = (abs(np.fft.rfft(heads, 2 * rows)) ** 2).mean(axis=0)
+    periods, lags, starts = _multiples(rows)
+    # The squared sums of the phases add up to the autocovariances at all multiples of the period.
+    sums = 1 + 2 * np.add.reduceat(np.fft.irfft(power)[:, lags], starts, axis=1) / rows
+    return periods, sums * periods / (periods - 1)
+
+
+@functools.lru_cache(maxsize=4)
+def _multiples(rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    periods = np.arange(2, rows // 3)
+    counts = (rows - 1) // periods
+    starts = np.cumsum(counts) - counts
+    return periods, (np.arange(counts.sum()) - np.repeat(starts, counts) + 1) * np.repeat(periods, counts), starts
+
+
+def _same_cycle(profiles: np.ndarray, noise: float) -> bool:
+    """Whether, at some offset, the samples' phase means agree but for noise and a small remainder."""
+    x, y = np.fft.rfft(profiles)
+    period = profiles.shape[2]
+    shared = np.fft.irfft((x * y.conj()).sum(axis=0), period).max() / profiles[0].size
+    return bool(shared > 0.8 * ((profiles**2).mean() - noise))
