@@ -8,8 +8,9 @@ import numpy as np
 from betjax.sampling.matching import Windows
 from betjax.sampling.samples import Both, Samples
 from betjax.sampling.scores import Scores
-from betjax.sampling.serial import Series, slow_columns, stretches
+from betjax.sampling.serial import Series, in_row_order, slow_columns, stretches
 from betjax.sampling.stretches import log_evidence, log_sum
+from betjax.sampling.variance import by_block_length
 
 _KIND_WEIGHTS = np.array([0.8, 0.2, 0.2, 0.2])  # for the kinds of score
 
@@ -28,6 +29,12 @@ class Grouping(NamedTuple):
     def series(self, scores: Scores) -> Series:
         """The differences, window by window."""
         return [(self.windows.differences(self.samples, scores, self.weights), None)]
+
+    def against_rows(self, scores: Scores) -> Series:
+        """The same, with all the rows' variance as their noise. That is what shuffled rounds allow for."""
+        own = [by_block_length(sums) for sums, _ in in_row_order(self.samples, None, scores)]
+        squares, freedom = (sum(part[:, 0].sum(axis=0) for part in parts) for parts in zip(*own, strict=True))
+        return [(self.series(scores)[0][0]._replace(squares=squares, freedom=freedom), None)]
 
     def slow_columns(self, limit: float | None, least_step: float) -> np.ndarray:
         """The columns whose differences depend on those before."""

@@ -15,6 +15,7 @@ from betjax.sampling.serial import SUSPICIOUS, in_row_order, slow_columns
 from betjax.sampling.sorting import Sorting, ticks
 
 _PLAIN_TREND, _LEFT_OF_TREND = 8.0, 3.0  # standard scores. Without a clock, a weaker trend could cancel by luck.
+_AMONG_STRATA = 6.0  # Strata differ in their variances, which gives the standard scores longer tails.
 _CLOCKS_TRIED, _GLIMPSE = 2, 8192
 
 Sortings = tuple[Sorting, Sorting]
@@ -129,7 +130,8 @@ def _along_rows(
     """The columns that depend on earlier rows, beyond what sorting or a shared trend explains, and any shared clock."""
     sorted_by = [at for sorting in sortings for at in sorting.columns]
     within_strata = functools.partial(in_row_order, samples, [sorting.opens for sorting in sortings])
-    slow = slow_columns(samples, np.setdiff1d(columns, sorted_by), within_strata, declared.limit, declared.least_step)
+    limit = _AMONG_STRATA if any(sorting.opens[1:].any() for sorting in sortings) else declared.limit
+    slow = slow_columns(samples, np.setdiff1d(columns, sorted_by), within_strata, limit, declared.least_step)
     if not len(slow):
         return Grouping(samples, slow, Windows((slow, slow), 0)), None
     clock = sortings[0].clock if sortings[0].clock == sortings[1].clock else None
@@ -139,7 +141,7 @@ def _along_rows(
         timed or len(slow_columns(samples, slow, within_strata, _PLAIN_TREND)),
         None if timed else _LEFT_OF_TREND,
     )
-    if may_cancel and not len(matched(samples, slow, grouping.windows).slow_columns(limit, declared.least_step)):
+    if may_cancel and not len(slow_columns(samples, slow, grouping.against_rows, limit, declared.least_step)):
         slow = slow[:0]
     elif sorted_by:
         # In a series, a column that happens to be sorted is slow too, unless the samples hold separate ranges of it.
