@@ -10,6 +10,7 @@ from betjax.comparison.comparison import Comparison
 from betjax.comparison.stream import advanced
 from betjax.tables import holding, values
 from betjax.tables.options import Options
+from betjax.tables.schema import Schema
 from betjax.tables.tables import Table, listing, plain_name
 
 ROW_NUMBER = "(row number)"
@@ -117,6 +118,8 @@ class Log(NamedTuple):
             )
         control_of(groups, self.by, self.control)
         batch = self.gate.read((table,))
+        if self.gate.pipeline:
+            _refuse_text(self.gate.pipeline.schema, batch.schema)
         waiting = (*self.waiting, holding.copied(table, batch.schema.given))
         labels = (*self.labels, *values.as_labels(column))
         self = self._replace(
@@ -149,3 +152,10 @@ class Log(NamedTuple):
         share = 1 if self.planned or self.control is None else 0.5 if self.arms else 1 - _LATE_SHARE
         options = for_arms(options)._replace(alpha=left * share / max(len(new), 1))
         return self.arms | dict.fromkeys(new, Comparison(self.gate.test, self.gate.domain, options))
+
+
+def _refuse_text(before: Schema, after: Schema) -> None:
+    """One stray word must not turn a column of numbers into labels."""
+    for name, held, was, now in zip(before.names, before.holds, before.kinds, after.kinds, strict=True):
+        if held and was != now:
+            raise TypeError(f"column {name!r} has held {held}, but has text in the batch: a gap should be None")

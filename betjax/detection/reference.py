@@ -8,6 +8,7 @@ import numpy as np
 
 from betjax.comparison.comparison import Comparison
 from betjax.sampling.design import Design
+from betjax.sampling.findings import Findings
 from betjax.sampling.keys import one_each
 from betjax.sampling.rounds import generator
 from betjax.tables import holding
@@ -48,15 +49,21 @@ class Reference(NamedTuple):
         """By the sampling design of its two halves. What an `earlier` reference of the stream showed still holds."""
         half, options, rng = table.rows // 2, gate.options, generator(2, gate.options.seed)
         batch = gate.read((holding.taken(table, slice(half)), holding.taken(table, slice(half, None))))
-        design = Design.of(batch.samples, batch.declared(options), rng)
+        declared, earlier = batch.declared(options), earlier or cls(table)
+        design = Design.of(batch.samples, declared if earlier.key is None else declared._replace(unit=earlier.key), rng)
         x, y = map(np.sort, one_each(design.units, rng) if design.units else map(np.arange, design.sizes))
         x, y = (x, y) if design.rows is None else (design.rows[0][x], design.rows[1][y])
         identities = np.concatenate([own.identities(range(len(own.kinds))) for own in design.samples])
         distinct = not options.independent and len(np.unique(identities)) > 0.9 * len(identities)
-        found, earlier = design.findings, earlier or cls(table)
-        key, names = earlier.key if found.key is None else found.key, tuple({*found.names, *earlier.names})
-        self = cls(holding.taken(table, np.concatenate([x, half + y])), key, names, earlier.strides, distinct)
+        found, table = design.findings, holding.taken(table, np.concatenate([x, half + y]))
+        self = cls(table, found.key, tuple({*found.names, *earlier.names}), earlier.strides, distinct)
         return self.slowed(found.slow, min(design.sizes))
+
+    def amended(self, found: Findings, rows: int, gate: Comparison) -> "Reference | None":
+        """In the light of a design that also saw so many rows of the stream; None if that showed nothing new."""
+        if self.key is None and found.key is not None:
+            return Reference.of(self.table, gate, self._replace(key=found.key, names=found.names))
+        return self.slowed(found.slow, rows) if found.slow.keys() - self.strides.keys() else None
 
     def slowed(self, stretches: Mapping[int, float], rows: int) -> "Reference":
         """Knowing how many independent stretches some more columns hold in so many rows."""

@@ -10,7 +10,9 @@ from betjax.comparison.in_hand import designed, judged
 from betjax.detection import intake
 from betjax.detection.epochs import Budget, Epoch
 from betjax.detection.history import Recent, Trace
-from betjax.detection.reference import Reference
+from betjax.detection.reference import FEWEST_UNITS, Reference
+from betjax.sampling.findings import Findings
+from betjax.sampling.keys import find_keys
 from betjax.reports.alarm import Alarm
 from betjax.reports.result import Result
 from betjax.sampling.memory import Memory
@@ -19,7 +21,7 @@ from betjax.tables import holding
 from betjax.tables.tables import Table
 
 _FIRST_REFERENCE, _OWN_REFERENCE = 64, 2048
-_FEWEST_EXPLAINED = 100
+_FEWEST_EXPLAINED, _EXAMINED_ROWS = 100, 32
 
 
 class Watch(NamedTuple):
@@ -71,6 +73,7 @@ class Watch(NamedTuple):
         if old == table.rows:
             return self
         table = holding.stacked([holding.taken(holding.copied(table, batch.schema.given), slice(old, None))])
+        self = self._with_key(table) if self.rows < _EXAMINED_ROWS <= table.rows else self
         rng = generator(4, self.rows, self.gate.options.seed)
         memory, rows = intake.new_units(self.memory, self._read(table), self.reference, self.gate.options, rng)
         places, order = self.rows + 1 + np.sort(rows), rng.permutation(len(rows)) if shuffle else np.arange(len(rows))
@@ -89,6 +92,16 @@ class Watch(NamedTuple):
         rows = holding.taken(rows, slice(-(reference.rows // 2), None))
         batch = comparison.read((reference._replace(side="x"), rows._replace(side="y")))
         return judged(comparison, *designed(comparison, batch), measured=not tolerant)
+
+    def _with_key(self, table: Table) -> "Watch":
+        """Units whose rows are scattered through the reference show only beside the stream, which has others."""
+        reference = self.reference
+        if not reference or reference.key is not None or self.room or self.gate.options.independent:
+            return self
+        keys = find_keys(self._read(table).samples)
+        found = Findings(key=keys[0].column if keys else None, names=tuple(own.column for own in keys if own.is_name))
+        amended = reference.amended(found, table.rows, self.gate)
+        return self._replace(reference=amended, epochs=()) if amended and amended.table.rows >= FEWEST_UNITS else self
 
     def _read(self, table: Table) -> Batch:
         reference = self.reference.table if self.reference and self.reference.table.rows else table
@@ -143,10 +156,9 @@ class Watch(NamedTuple):
         assert self.reference
         recent = recent.cut(slice(-max(since, int((recent.read >= row).sum())), None))
         judgement = self.compared(self.reference.table, recent.as_given())
-        result, slow = Result(judgement), judgement.findings.slow
-        if slow.keys() - self.reference.strides.keys() and not result.rejected:
-            # The stream is a series, though the reference did not show it.
-            return self._replace(reference=self.reference.slowed(slow, len(recent.read)), epochs=())
+        result = Result(judgement)
+        if not result.rejected and (amended := self.reference.amended(judgement.findings, len(recent.read), self.gate)):
+            return self._replace(reference=amended, epochs=())  # Dependence explains it, which the reference hid.
         alarm = Alarm.of(row, self.batches, int(recent.read[0]), result)
         known = self.baseline is not None and alarm.repeats(Result(self.compared(self.baseline, self.reference.table)))
         baseline = self.baseline or self.reference.table

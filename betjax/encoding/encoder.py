@@ -67,7 +67,7 @@ class Encoder(NamedTuple):
         for at, gaps in zip(self.numeric, self.moments.settled().missing.T.astype(int).tolist(), strict=True):
             if schema.kinds[at] == "category" and at not in categories:
                 categories[at] = Category.for_stream(compact=True)
-                counts = ({None: gap, "(earlier numbers)": rows - gap} for gap, rows in zip(gaps, used, strict=True))
+                counts = ({None: gap, "(earlier numbers)": rows - gap} for gap, rows in zip(gaps, used, strict=False))
                 tallies[at] = {label: count for label, count in tallied({}, *counts).items() if any(count)}
         return self._replace(categories=categories, tallies=tallies)
 

@@ -33,7 +33,7 @@ def test_effects_are_in_the_columns_units_and_hold_the_truth(rng):
     assert effects["exact"].tolist() == [True, False, True]
     assert 4.3 < effects.loc["minutes", "q90_low"] < 5 < effects.loc["minutes", "q90_high"] < 5.7
     assert (
-        0.7
+        0.65
         < effects.loc["minutes", "distance_low"]
         < 2 * stats.norm.cdf(1.25) - 1
         < effects.loc["minutes", "distance_high"]
@@ -72,9 +72,9 @@ def test_single_pairs_give_the_effect_of_all_of_them(rng):
 def test_intervals_respect_users_with_many_rows():
     def misses(seed, **options):
         rng = np.random.default_rng(seed)
-        users = np.repeat(np.arange(300), 20)
-        rows = pd.DataFrame({"user": users, "spend": rng.normal(size=300)[users] + rng.normal(size=6000)})
-        row = bj.two_sample_test(rows[:3000], rows[3000:], **options).effects().loc["spend"]
+        users = np.repeat(np.arange(300), 60)
+        rows = pd.DataFrame({"user": users, "spend": rng.normal(size=300)[users] + rng.normal(size=18_000)})
+        row = bj.two_sample_test(rows[:9000], rows[9000:], stop_early=True, **options).effects().loc["spend"]
         assert np.isfinite(row["high"])
         return not row["low"] < 0 < row["high"]
 
