@@ -133,7 +133,7 @@ class Comparison(NamedTuple):
             raise TypeError(f"column {name!r} holds categories, but this test needs bounded numbers: ignore the column")
         for table in tables:
             encoder.check(table, schema, self.domain)
-        pipeline = (self.pipeline or self._first_pipeline(batch, encoder, all_rows, explained))._replace(
+        pipeline = (self.pipeline or self._first_pipeline(batch, encoder, explained))._replace(
             schema=schema, encoder=encoder
         )
         offered = self.rows[0] + tables[0].rows, self.rows[1] + tables[-1].rows
@@ -204,16 +204,14 @@ class Comparison(NamedTuple):
         constant = np.clip(0, *map(np.ravel, self.domain.bounds or (0, 0))).astype(block.rows.dtype)
         return block._replace(rows=np.where(np.isin(columns, list(hidden)), constant, block.rows))
 
-    def _first_pipeline(
-        self, batch: Batch, encoder: Encoder, all_rows: tuple[np.ndarray, ...] | None, explained: bool
-    ) -> Pipeline:
+    def _first_pipeline(self, batch: Batch, encoder: Encoder, explained: bool) -> Pipeline:
         schema = batch.schema
         shape = schema.observation if encoder.is_plain else (encoder.width,)
         # In float64, unless the observations can be moved to where float32 will do.
         precise = self.domain.invariance == Invariance.NONE or jax.enable_x64.value
         program = Program(self.test, shape, encoder.width, precise)
         if self.domain.anonymous_columns and self.domain.takes_missing:
-            program = Program.shared(self.test, encoder.width, precise, max(map(len, all_rows or [()])))
+            program = Program.shared(self.test, encoder.width, precise, min(table.rows for table in batch.tables))
         try:
             engine = Engine.start(program, self.options.seed)
         except ValueError as error:
