@@ -40,8 +40,15 @@ _JOINT = (
         far=8,
         busy=(5, 4),
     ),
+)
+_FINE = (
     Landmarks(scales=(0.0035, 0.02), shares=(0.22, 0.12), widening=1.3, doubt=4, busy=0.35),
     Harmonics(share=0.05, effect=0.25, odds=5, smoothness=1.2),
+)
+# Set by hand. Shuffles decide only where the wealth is small, so what they have left to find is faint.
+_FINE_AND_FAINT = (
+    Landmarks(scales=(0.0015, 0.006), shares=(1.0, 1.0), widening=1.6, doubt=30, busy=0.01),
+    Harmonics(share=0.15, effect=0.08, odds=60, smoothness=1.0),
 )
 
 
@@ -51,7 +58,12 @@ def auto(*witnesses: Witness) -> Panel:
     Args:
         witnesses: Any of your own, to bet on beside the built-in experts. The test then takes only data that they do.
     """
-    return Panel(_ONE_COLUMN + _JOINT + witnesses, _SLOPES, _SLOPE_SHARES)
+    return Panel(_ONE_COLUMN + _JOINT + _FINE + witnesses, _SLOPES, _SLOPE_SHARES)
+
+
+def auto_final() -> Panel:
+    """The default test for `final=True`: the experts of `auto`, with those on fine structure expecting less."""
+    return Panel(_ONE_COLUMN + _JOINT + _FINE_AND_FAINT, _SLOPES, _SLOPE_SHARES)
 
 
 def columnwise() -> Panel:
