@@ -4,46 +4,48 @@ from betjax.experts import AllColumns, ColumnPairs, Conditionals, EachColumn, Ha
 from betjax.games.panel import Panel
 from betjax.witnesses import Witness
 
-_SLOPES = (1.6, 0.62, 0.28, 0.1, 0.03)
+_SLOPES = (1.4, 0.59, 0.34, 0.1, 0.03)
 _SLOPE_SHARES = (0.08, 0.65, 0.18, 0.05, 0.04)
 
 # Shares are relative. An expert with `busy` draws its share only on data that keep it so.
 _ONE_COLUMN = (
-    EachColumn("level", 0.33, columns.location, gain=0.8),
-    EachColumn("spread", 0.03, columns.spread, gain=0.9),
-    EachColumn("spread", 0.02, columns.concentration, gain=1.0),
-    EachColumn("tails", 0.03, columns.high, gain=0.6),
-    EachColumn("tails", 0.025, columns.low, gain=0.9),
-    EachColumn("tails", 0.12, columns.far_above, busy=2.0, gain=1.0),
-    EachColumn("tails", 0.1, columns.far_below, busy=2.0, gain=1.0),
+    EachColumn("level", 0.29, columns.location, gain=0.76),
+    EachColumn("spread", 0.028, columns.spread, gain=1),
+    EachColumn("spread", 0.02, columns.concentration, gain=0.92),
+    EachColumn("tails", 0.03, columns.high, gain=0.79),
+    EachColumn("tails", 0.027, columns.low, gain=0.91),
+    EachColumn("tails", 0.13, columns.far_above, busy=2.1, gain=0.96),
+    EachColumn("tails", 0.12, columns.far_below, busy=2, gain=1.1),
     # Betting against these two would win on samples that share rows, such as a table and its copy.
-    EachColumn("category mix", 0.07, columns.repeats, busy=0.5, directed=True, gain=0.6),
-    EachColumn("category mix", 0.15, columns.exclusive, busy=1.5, directed=True, gain=1.0),
+    EachColumn("category mix", 0.08, columns.repeats, busy=0.5, directed=True, gain=0.57),
+    EachColumn("category mix", 0.14, columns.exclusive, busy=1.4, directed=True, gain=1.1),
     Missingness("missingness", 0.1),
 )
 _JOINT = (
-    AllColumns(0.05, columns.level),
-    ColumnPairs(product_share=0.045, bend_share=0, overall_share=0.015, learned_share=0.035, effect=0.7, bend_budget=0),
+    AllColumns(0.053, columns.level),
+    ColumnPairs(
+        product_share=0.041, bend_share=0, overall_share=0.015, learned_share=0.031, effect=0.61, bend_budget=0
+    ),
     Conditionals(
-        mean_share=0.14,
-        prediction_share=0.1,
-        residual_share=0.1,
+        mean_share=0.11,
+        prediction_share=0.089,
+        residual_share=0.078,
         size_share=0.12,
-        surprise_share=0.12,
-        radius_share=0.02,
-        overall_share=0.01,
-        doubt=5,
+        surprise_share=0.14,
+        radius_share=0.018,
+        overall_share=0.0093,
+        doubt=6.6,
         ridge=0.2,
-        raw=0.3,
-        gains=(2.5, 3.5),
-        bend=3,
-        far=8,
-        busy=(5, 4),
+        raw=0.29,
+        gains=(2.3, 3.8),
+        bend=3.1,
+        far=7.7,
+        busy=(5.7, 3.4),
     ),
 )
 _FINE = (
-    Landmarks(scales=(0.0035, 0.02), shares=(0.22, 0.12), widening=1.3, doubt=4, busy=0.35),
-    Harmonics(share=0.05, effect=0.25, odds=5, smoothness=1.2),
+    Landmarks(scales=(0.0029, 0.021), shares=(0.26, 0.12), widening=1.3, doubt=4.3, busy=0.37),
+    Harmonics(share=0.058, effect=0.24, odds=5.1, smoothness=1.2),
 )
 # Set by hand. Shuffles decide only where the wealth is small, so what they have left to find is faint.
 _FINE_AND_FAINT = (
