@@ -7,6 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import betjax as bj
+from betjax.recipes.auto import auto_final
+from experiments.tuning import START
 
 THRESHOLD = np.log(20)
 
@@ -85,11 +87,8 @@ def test_a_shuffled_copy_of_a_table_wins_nothing():
         assert log_wealth(rows, np.random.default_rng(seed).permutation(rows))[-1] < 0
 
 
-def test_constant_columns_are_ignored():
-    xs, ys = normal()
-    ys[:, :2] *= 1.3
-    xs[:, 2:] = ys[:, 2:] = 0
-    assert_allclose(log_wealth(xs, ys), bj.run(bj.auto(), xs[:, :2], ys[:, :2]).log_wealth, atol=0.01)
+def test_the_tuning_experiment_and_the_final_look_have_the_same_experts():
+    assert jax.tree.structure(START) == jax.tree.structure(bj.auto()) == jax.tree.structure(auto_final())
 
 
 def test_units_and_constant_columns_change_nothing_that_matters():
