@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 
 import betjax as bj
@@ -24,6 +25,8 @@ RECIPES = {
     "auto-with-guests": (lambda: bj.auto(witnesses.Fixed(jnp.sin), bj.neural(replay=16).witness), 2),
     "many-scores": (lambda: bj.Game(witnesses.Fixed(jnp.cos), bettor=bettors.AGRAPA()), 3),
     "neural": (bj.neural, 3),
+    "deep-kernel": (lambda: bj.deep_kernel(trainer=bj.Trainer(batch_size=8, replay=24)), 3),
+    "on-features": (lambda: bj.Game(witnesses.OnFeatures(witnesses.Fixed(first_column), jnp.sin)), 3),
     "kernel": (bj.kernel_mmd, 3),
     "kernel-erm": (lambda: bj.kernel_mmd("erm", 1.0), 3),
     "kernel-oga-laplace-past-capacity": (lambda: bj.kernel_mmd("oga", capacity=8, kernel="laplace"), 3),
@@ -54,6 +57,88 @@ def test_precision_follows_the_data_in_64_bit_mode(name, dtype, x64):
     test = build()
     xs = jax.ShapeDtypeStruct((10, width), dtype)
     assert jax.eval_shape(bj.run, test, xs, xs).log_wealth.dtype == dtype
+
+
+def standard_normal(z):
+    return -jnp.sum(z**2) / 2
+
+
+def x_given_z(key, z):
+    return z + jax.random.normal(key, z.shape)
+
+
+def two_streams(test, xs, ys):
+    return bj.run(test, xs, ys)
+
+
+SMALL = bj.Trainer(steps=1, batch_size=8)
+LINEAR = witnesses.KernelMMD(bj.kernels.Linear())
+
+# name: (the test, how to run it on two arrays). Finer checks of the networks and of `auto` lie with their own tests.
+SMOOTH = {
+    **{name: (RECIPES[name][0](), two_streams) for name in ("kernel", "kernel-erm", "kernel-polynomial", "pool")},
+    "kernel-oga": (bj.kernel_mmd("oga", kernel="laplace"), two_streams),
+    "kernel-rescaled": (bj.kernel_mmd("rescaled", 1.0), two_streams),
+    "bounded-mean": (bj.bounded_mean(-6, 6), two_streams),
+    "neural": (bj.neural((lambda key, z: jnp.ones(z.shape), jnp.dot), steps=1, batch_size=8), two_streams),
+    "deep-kernel": (bj.deep_kernel(bj.networks.Embedding(4, 1), trainer=SMALL), two_streams),
+    "goodness-of-fit": (bj.goodness_of_fit(standard_normal), lambda test, xs, ys: bj.run(test, ys)),
+    "symmetry": (bj.symmetry(LINEAR), lambda test, xs, ys: test.run(ys)),
+    "independence": (bj.independence(witnesses.KernelMMD()), lambda test, xs, ys: test.run((xs, xs + ys))),
+    "model-x": (bj.conditional_independence(x_given_z, LINEAR), lambda test, xs, ys: test.run((ys, ys, xs))),
+}
+
+
+@pytest.mark.parametrize("name", SMOOTH)
+def test_gradients_in_data_and_settings_match_finite_differences(name, x64):
+    test, run = SMOOTH[name]
+    rng = np.random.default_rng(0)
+    xs, ys = rng.normal(size=(2, 24, 2))
+    inputs = jax.tree.map(lambda leaf: np.asarray(leaf, float), (test, xs, 1.3 * ys + 0.6))
+
+    @jax.jit
+    def along(inputs, direction):
+        return jax.jvp(lambda inputs: run(*inputs).log_wealth[-1], (inputs,), (direction,))
+
+    for moved in (slice(1), slice(1, None)) if jax.tree.leaves(test) else (slice(1, None),):
+        direction = list(jax.tree.map(np.zeros_like, inputs))
+        direction[moved] = jax.tree.map(lambda leaf: leaf * rng.normal(size=leaf.shape), inputs[moved])
+        direction = tuple(direction)
+        up, down = (along(optax.tree.add_scale(inputs, step, direction), direction)[0] for step in (1e-6, -1e-6))
+        slope = float(along(inputs, direction)[1])
+        assert abs(slope) > 1e-4
+        assert slope == pytest.approx(float(up - down) / 2e-6, rel=1e-3)
+
+
+@pytest.mark.parametrize("build", [bj.auto, bj.columnwise])
+def test_the_gradient_of_ranks_follows_a_shift_and_a_scaling(build):
+    xs, ys = np.random.default_rng(0).normal(size=(2, 256, 1)).astype(np.float32)
+
+    @jax.jit
+    def along(change, direction):
+        def final(change):
+            return bj.run(build(), xs, ys * (1 + change[0]) + change[1]).log_wealth[-1]
+
+        return jax.jvp(final, (change,), (direction,))
+
+    for direction in np.eye(2, dtype=np.float32):
+        (down, _), (_, slope), (up, _) = (along(size * direction, direction) for size in (0.7, 0.8, 0.9))
+        assert 0.5 < slope / ((up - down) / 0.2) < 2
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        bj.kolmogorov_smirnov(),
+        bj.kolmogorov_smirnov(thresholds=[0.0]),
+        bj.competitors.nearest_neighbours(),
+        bj.competitors.kd_switch(2),
+    ],
+    ids=["ks", "ks-grid", "nearest-neighbours", "kd-switch"],
+)
+def test_a_step_function_refuses_its_gradient(test):
+    with pytest.raises(TypeError, match="no useful gradient"):
+        jax.eval_shape(jax.grad(lambda ys: bj.run(test, np.zeros(8), ys).log_wealth[-1]), np.ones(8, np.float32))
 
 
 class LearnsFirst(bj.Witness):

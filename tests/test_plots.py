@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import subprocess
 import sys
@@ -34,6 +35,14 @@ def test_power_curves_show_the_share_rejected_so_far(ax):
     assert legend(ax) == [AWKWARD, "alpha = 0.05"]
 
 
+def test_curves_differ_without_colour_and_count_observations(ax):
+    crossed = dataclasses.replace(study(), unit="observations", per_round=2)
+    plots.power_curves({"crossed": crossed, "chained": dataclasses.replace(crossed, per_round=1)}, ax=ax)
+    assert [line.get_xdata()[-1] for line in ax.lines[:2]] == [20, 10]
+    assert ax.lines[0].get_linestyle() != ax.lines[1].get_linestyle()
+    assert ax.get_xlabel() == "observations read"
+
+
 def test_stopping_times_do_not_draw_a_cut_off_trial_as_stopped(ax):
     plots.stopping_times({AWKWARD: study(), "never": study([10], [False])}, ax=ax)
     assert list(ax.patches[0].get_data().values) == [0, 0.5, 0, 0, 0.25]
@@ -61,6 +70,7 @@ def test_a_witness_map_is_high_where_x_is_denser(ax):
     plots.witness(game, bj.run_with_state(game, xs, ys)[0], xs, ys, ax=ax)
     field = ax.collections[0].get_array()
     assert field[40, 60] > 0 > field[40, 20]
+    assert field[0, 0] is np.ma.masked, "no row lies near the corner"
 
 
 def test_what_cannot_be_drawn_is_named():

@@ -15,7 +15,8 @@ from betjax.core.numerics import count_rows, float_dtype, take_rows
 from betjax.core.protocol import BettingTest, SequentialTest, play
 from betjax.core.rounds import Rounds
 
-_KEPT_BYTES = 2**22
+# Once a state for every block would fill so many bytes, a gradient keeps nothing else; then, only some of the states.
+_FEW_BYTES, _MANY_BYTES = 2**21, 2**26
 
 _forgetful = functools.partial(jax.checkpoint, prevent_cse=False)
 
@@ -36,8 +37,8 @@ def run(
         xs: The first stream: an array or a pytree of arrays, with rows on the leading axis. Or ready-made `Rounds`.
         ys: The second stream, if the test has one. If one has m times the rows of the other, each round takes m.
         key: The test's randomness; `jax.random.key(0)` if left out.
-        remat: Whether a gradient works states out again instead of keeping them. Its memory then grows with the
-            square root of the length. By default it does once a state for every block would fill 4 MiB.
+        remat: Whether a gradient works things out again instead of keeping them. Its memory then grows with the
+            square root of the length. By default it does so as far as the test's size and length call for.
         truncate: Let a gradient treat what the test has learned as a constant after every so many rounds, rounded
             up to whole blocks. Each round's own bet still counts. The reports do not change.
 
@@ -66,15 +67,15 @@ def scan_blocks(
     """Advance by a whole number of blocks, from a state that has itself read a whole number of them.
 
     If they make whole segments of `segment` blocks, a gradient keeps one state for each segment, and one for each
-    block of the segment that it is working on.
+    block of the segment that it is working on. With `segment=0` it keeps every value.
     """
     read: Callable[..., PyTree] = functools.partial(play, test)
     carry = state
     if truncate is not None:
         read, carry = _truncated(test, truncate), (state, jnp.int32(0), jnp.zeros((), float_dtype(rounds.example)))
-    axes = (segment, test.block_size) if segment else (test.block_size,)
-    if segment:
-        read = _forgetful(functools.partial(jax.lax.scan, _forgetful(read)))
+    read, axes = _forgetful(read) if segment else read, [test.block_size]
+    if segment > 1:
+        read, axes = _forgetful(functools.partial(jax.lax.scan, read)), [segment, *axes]
     blocks = jax.tree.map(lambda leaf: leaf.reshape(-1, *axes, *leaf.shape[1:]), rounds)
     carry, info = jax.lax.scan(read, carry, blocks)
     info = jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 1 + len(axes)), info)
@@ -129,10 +130,11 @@ def _run_with_state(test: SequentialTest, rounds: Rounds, key: Array | None, rem
 
 def _segment(state: PyTree, blocks: int, remat: bool | None) -> int:
     """How many blocks make a segment: about the square root of their number, and a divisor if one is near."""
-    if remat is None:
-        remat = blocks * sum(jnp.asarray(leaf).nbytes for leaf in jax.tree.leaves(state)) > _KEPT_BYTES
+    kept = blocks * sum(leaf.size * leaf.dtype.itemsize for leaf in map(jnp.asarray, jax.tree.leaves(state)))
+    if remat is False or (remat is None and kept < _MANY_BYTES):
+        return int(remat is None and kept > _FEW_BYTES)
     root = max(math.isqrt(blocks), 1)
-    return min(range(-(-root // 2), 2 * root), key=lambda size: (-blocks % size, abs(size - root))) if remat else 0
+    return min(range(-(-root // 2), 2 * root), key=lambda size: (-blocks % size, abs(size - root)))
 
 
 def _truncated(test: SequentialTest, rounds: int) -> Callable[[PyTree, Rounds], tuple[PyTree, PyTree]]:

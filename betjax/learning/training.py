@@ -163,7 +163,13 @@ class Trainer(Component):
 
     def train(self, state: Training, loss: Loss) -> Training:
         """Make `steps` updates, each on a batch of its own."""
-        return jax.lax.fori_loop(0, self.steps, lambda _, state: cast_like(self._update(state, loss), state), state)
+
+        # Each value that a gradient keeps from a loop is one more kernel to compile, and an update has a hundred.
+        @functools.partial(jax.checkpoint, prevent_cse=False)
+        def update(_: Array, state: Training) -> Training:
+            return cast_like(self._update(state, loss), state)
+
+        return jax.lax.fori_loop(0, self.steps, update, state)
 
     def _update(self, state: Training, loss: Loss) -> Training:
         import optax

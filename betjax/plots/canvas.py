@@ -1,4 +1,4 @@
-"""What the plots share: axes made on first use, and labels that stay text."""
+"""What the plots share: axes made on first use, styles that survive grey print, and labels that stay text."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,19 +9,29 @@ if TYPE_CHECKING:
 # Otherwise "$5 to $10" would be typeset as a formula, and a stray "_" or "\" could fail to draw.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
+# Okabe and Ito's colours, which colour-blind readers tell apart, dark and light by turns.
+_COLOURS = ("#0072B2", "#E69F00", "#000000", "#56B4E9", "#D55E00", "#009E73", "#CC79A7")
+_DASHES = ("-", "--", ":", "-.", (0, (2, 2)), (0, (4, 1, 1, 1, 1, 1)))
+
+
+def style(position: int) -> dict[str, Any]:
+    """A colour and a dash pattern for the curve at this position. Either alone tells it from its neighbours."""
+    return {"color": _COLOURS[position % len(_COLOURS)], "linestyle": _DASHES[position % len(_DASHES)]}
+
 
 def axes_or_new(ax: "Axes | None") -> "Axes":
-    """`ax`, or the axes of a new figure."""
+    """`ax`, or the axes of a new figure whose text stays legible when it is shrunk to a journal's column."""
     if ax is not None:
         return ax
     from matplotlib import pyplot
 
-    return pyplot.subplots(figsize=(6.4, 4.0), layout="constrained")[1]
+    return pyplot.subplots(figsize=(4.4, 3.1), layout="constrained")[1]
 
 
 def add_legend(ax: "Axes", entries: Sequence[tuple[Any, object]]) -> None:
     """A legend of `(artist, label)` entries, with each label shown exactly as given."""
     # Matplotlib hides a label that starts with "_", so the real ones are set afterwards.
-    legend = ax.legend([artist for artist, _ in entries], ["entry"] * len(entries), fontsize="small")
+    artists = [artist for artist, _ in entries]
+    legend = ax.legend(artists, ["entry"] * len(entries), fontsize="small", handlelength=2.6, labelspacing=0.25)
     for text, (_, label) in zip(legend.get_texts(), entries, strict=True):
         text.set(text=str(label), **LITERAL)
