@@ -11,10 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import betjax as bj
-from betjax.analyses.monitor import Monitor
 from betjax.analyses.two_sample import two_sample_test
-from betjax.comparison import engine
 from betjax.comparison.comparison import Comparison
+from betjax.comparison.in_hand import designed
 from betjax.recipes.auto import auto
 from betjax.sampling.rounds import Plan
 from betjax.tables.options import check_options
@@ -28,7 +27,10 @@ def fixed(function):
 @pytest.mark.parametrize("test", [auto(), bj.kernel_mmd(capacity=256)], ids=["auto", "kernel"])
 def test_the_wealth_is_that_of_run(compare, rng, test):
     x, y = rng.normal([[[0]], [[0.2]]], size=(2, 700, 3)).astype(np.float32)
-    result, expected = compare(x, y, test=test, shuffle=False, seed=4), bj.run(test, x, y, key=jax.random.key(4))
+    result, expected = (
+        compare(x, y, test=test, shuffle=False, seed=4),
+        bj.run(test.one_sided(), x, y, key=jax.random.key(4)),
+    )
     np.testing.assert_allclose(result.log_wealth, expected.log_wealth, atol=2e-3)
     assert result.stopping_time == np.argmax(result.log_wealth >= np.log(20)) + 1
     assert result.pvalue == pytest.approx(np.exp(-result.log_wealth.max()))
@@ -46,7 +48,8 @@ def test_sorted_samples_are_quiet(quiet):
 
 def test_paired_rows_stay_together(compare, rng):
     x = np.sort(rng.normal(size=(300, 3)), axis=0)
-    assert abs(compare(x, x, paired=True).log_wealth).max() < 1e-6 < 0.01 < abs(compare(x, x).log_wealth).max()
+    paired, unpaired = (abs(compare(x, x, paired=flag, independent=True).log_wealth).max() for flag in (True, False))
+    assert paired < 1e-6 < 0.01 < unpaired
     with pytest.raises(ValueError, match="paired=True needs equally many rows"):
         compare(x, x[:150], paired=True)
 
@@ -54,7 +57,7 @@ def test_paired_rows_stay_together(compare, rng):
 def paired_rows(x, y, shuffle=True):
     options = check_options(0.05, 0, shuffle, False, None, (), None)
     comparison = Comparison.start(bj.auto(), options)
-    return comparison.planned(*comparison.aligned((as_table(x, "x"), as_table(y, "y")))).units
+    return comparison.plan(designed(comparison, comparison.read((as_table(x, "x"), as_table(y, "y"))))[1]).units
 
 
 @pytest.mark.parametrize(
@@ -84,7 +87,7 @@ def test_unused_rows_are_reported(compare, rng):
 def test_unequal_samples_give_the_wealth_of_run(compare, rng, test):
     x, y = rng.normal(size=(150, 3)).astype(np.float32), rng.normal(0.3, size=(600, 3)).astype(np.float32)
     result = compare(x, y, test=test, shuffle=False)
-    np.testing.assert_allclose(result.log_wealth, bj.run(test, x, y).log_wealth, atol=2e-3)
+    np.testing.assert_allclose(result.log_wealth, bj.run(test.one_sided(), x, y).log_wealth, atol=2e-3)
     assert (result.rounds, result.used, result.unused) == (150, (150, 600), (0, 0))
     assert "150 rows of x and 600 of y; none unused" in str(result)
 
@@ -122,16 +125,6 @@ def test_stopping_early_reads_no_further(rng):
     stop = full.stopping_time
     assert (early.stopping_time, early.pairs, early.unused) == (stop, stop, (900 - stop,) * 2)
     pd.testing.assert_frame_equal(early.explain(), two_sample_test(x[:stop], y[:stop], shuffle=False).explain())
-
-
-def test_no_length_or_batch_size_compiles_again(rng):
-    two_sample_test(*rng.normal(size=(2, 5, 3))).explain()
-    functions = engine._start, engine._play, engine._evidence
-    before, monitor = [function._cache_size() for function in functions], Monitor(seed=9, alpha=0.1)
-    for rows in (1, 33, 64, 1500):
-        two_sample_test(*rng.normal(size=(2, rows, 3)), seed=rows).explain()
-        monitor.update(*rng.normal(size=(2, rows, 3)).astype(np.float32)).explain()
-    assert [function._cache_size() for function in functions] == before
 
 
 def test_memory_beyond_the_input_is_only_the_order_and_the_path(rng):

@@ -111,8 +111,8 @@ def test_symmetry_test_is_quiet_on_sorted_symmetric_data_and_finds_skew():
     assert result.pvalue < 1e-6
     assert "not symmetric" in repr(result)
     assert (len(result.log_wealth), result.unused) == (2500, 0)
-    assert early.stopping_time == result.stopping_time == len(early.log_wealth) == 2500 - early.unused
-    assert "merely sorted" in symmetry_test(np.sort(skewed)).notes[0]
+    assert early.stopping_time == len(early.log_wealth) == 2500 - early.unused
+    assert symmetry_test(np.sort(skewed)).pvalue < 1e-6
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

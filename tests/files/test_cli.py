@@ -137,7 +137,7 @@ def test_by_drops_its_column_and_the_report_counts_the_rows(run):
     status, out, _ = run("t.csv", "--by", "arm")
     assert status == cli.NO_DIFFERENCE
     assert out.startswith("x: arm = new\ny: arm = old\n")
-    assert "450" in out
+    assert "500 rows of x and 50 of y" in out
 
 
 @pytest.mark.parametrize(
