@@ -77,7 +77,7 @@ def _grid(rows: np.ndarray) -> np.ndarray:
 def _near(grid: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Which points of a plane's grid have rows around them. The more rows, the closer and the more are asked for."""
     rows = rows[np.isfinite(rows).all(axis=1)]
-    counts = np.histogram2d(*rows.T[::-1], bins=len(grid), range=np.stack([grid[0, 0], grid[-1, -1]], axis=1)[::-1])[0]
+    counts = np.histogramdd(rows, len(grid), list(zip(grid[0, 0], grid[-1, -1], strict=True)))[0].T
     reach = max(round(len(grid) / len(rows) ** 0.5), 2)
     disc = np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]) <= reach + 0.5
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(counts, reach), disc.shape)

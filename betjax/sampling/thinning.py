@@ -1,0 +1,90 @@
+"""The design of one table whose rows are each judged alone, as in a test of fit: keep rows that are nearly independent.
+
+Rows are kept by their position, never by their values, so their law stays as it was. Counting a repeated row once
+would change it: a Metropolis chain repeats a state more often in some places than in others.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from betjax.sampling.design import Declared, Design
+from betjax.sampling.findings import FEWEST_STRETCHES
+from betjax.sampling.repeats import has_room
+from betjax.sampling.samples import Sample
+from betjax.sampling.scores import Scores
+from betjax.sampling.serial import FALSE_FLAGS, in_row_order, interleaving, slow_columns, stretches
+from betjax.sampling.sorting import Sorting
+from betjax.sampling.variance import threshold
+
+_ROWS_PER_COPY = 4
+_DOUBT = 0.2  # Once rows are known to be a chain, a hint of dependence is enough to thin them further.
+
+
+class Thinning(NamedTuple):
+    """One row in `stride` is kept, for this reason."""
+
+    stride: int = 1
+    reason: str = ""
+
+
+def thinned_design(sample: Sample, declared: Declared, rng: np.random.Generator) -> tuple[Design, Thinning]:
+    """One row for each declared unit, or else rows far enough apart. If too few are left to check that, none."""
+    design = Design.of((sample, sample), declared._replace(independent=True), rng)._replace(groupings=())
+    if declared.independent or (declared.unit is not None and declared.time is None) or not sample.size:
+        return design, Thinning()
+    if design.units:
+        design = design.keeping([np.sort(design.one_each(rng)[0])] * 2)._replace(units=None)
+    kept, thinning = _far_apart(design.samples[0])
+    if thinning.stride == 1:
+        kept, thinning = _seldom_copied(design.samples[0], rng)
+    if thinning.stride > 1:
+        design = design.keeping([kept[: None if len(kept) >= FEWEST_STRETCHES else 0]] * 2)
+    return design, thinning
+
+
+def _far_apart(sample: Sample) -> tuple[np.ndarray, Thinning]:
+    order, columns = np.arange(sample.size), np.arange(sample.compared)
+    for column in Sorting.of(sample).columns[:1]:
+        # Sorting by value erases the order of drawing. A chain that has hardly moved can look sorted by chance.
+        if column in columns and len(np.unique(sample.column(column))) >= min(FEWEST_STRETCHES, sample.size / 2):
+            return order, Thinning()
+    # Several chains may take turns. One slow chain can look like that too, so the more cautious reading counts.
+    period, _ = interleaving([sample], columns)
+    orders = [order] if period == 1 else [order, np.argsort(order % period, kind="stable")]
+    stride, order = max(((_stride(sample.take(own)), own) for own in orders), key=lambda reading: reading[0])
+    return order[::stride], Thinning(stride, "neighbouring rows are alike, as in a Markov chain")
+
+
+def _stride(sample: Sample) -> int:
+    """A power of two, so that a rerun on a longer chain reads mostly the same rows."""
+    if not len(slow := _slow(sample, max(FALSE_FLAGS, 1 / (sample.size + 1)))):  # a short chain shows only faintly
+        return 1
+    scores = Scores.fit([sample], slow)
+    fewest = min(stretches(in_row_order([sample], None, scores), scores).values())
+    stride = 2 ** max(math.ceil(math.log2(sample.size / fewest)), 1)
+    while sample.size >= stride * FEWEST_STRETCHES and len(_slow(sample.take(slice(None, None, stride)), _DOUBT)):
+        stride *= 2
+    return stride
+
+
+def _slow(sample: Sample, false_flags: float) -> np.ndarray:
+    """The columns that depend on earlier rows. In a short chain, neighbours' ranks show it before block means do."""
+    columns = np.arange(sample.compared)
+    cells = sample.cells(slice(None), columns)
+    ranks = np.array([sum(np.searchsorted(np.sort(own), own, side) for side in ("left", "right")) for own in cells])
+    ranks = ranks - float(sample.size)
+    alike = np.sum(ranks[:, 1:] * ranks[:, :-1], axis=1) / np.maximum(np.sum(ranks**2, axis=1), 1)
+    quick = (alike + 1 / sample.size) * math.sqrt(sample.size) > threshold(false_flags, len(columns))
+    return np.union1d(columns[quick], slow_columns([sample], columns, functools.partial(in_row_order, [sample], None)))
+
+
+def _seldom_copied(sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, Thinning]:
+    columns = range(sample.compared)
+    counts = np.unique(sample.identities(columns), return_counts=True)[1]
+    stride = math.ceil(_ROWS_PER_COPY * np.sum(counts * (counts - 1)) / sample.size)
+    if stride <= 1 or not has_room(sample, columns):  # rounding makes equal rows too
+        return np.arange(sample.size), Thinning()
+    return np.flatnonzero(rng.random(sample.size) * stride < 1), Thinning(stride, "many rows are copies of others")
