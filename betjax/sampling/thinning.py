@@ -12,6 +12,7 @@ import numpy as np
 
 from betjax.sampling.design import Declared, Design
 from betjax.sampling.findings import FEWEST_STRETCHES
+from betjax.sampling.keys import one_each
 from betjax.sampling.repeats import has_room
 from betjax.sampling.samples import Sample
 from betjax.sampling.scores import Scores
@@ -36,7 +37,7 @@ def thinned_design(sample: Sample, declared: Declared, rng: np.random.Generator)
     if declared.independent or (declared.unit is not None and declared.time is None) or not sample.size:
         return design, Thinning()
     if design.units:
-        design = design.keeping([np.sort(design.one_each(rng)[0])] * 2)._replace(units=None)
+        design = design.keeping([np.sort(one_each(design.units, rng)[0])] * 2)._replace(units=None)
     kept, thinning = _far_apart(design.samples[0])
     if thinning.stride == 1:
         kept, thinning = _seldom_copied(design.samples[0], rng)

@@ -88,6 +88,13 @@ def test_a_slanted_edge_is_not_taken_for_a_box(rng):
 def test_a_declared_unit_counts_once(rng):
     table = pd.DataFrame({"user": np.arange(500) % 50, "z": np.tile(rng.normal(size=50), 10) + 1e6})
     assert len(bj.goodness_of_fit_test(table, normal, unit="user").log_wealth) == 50
+    timed = table.assign(step=rng.permutation(500))
+    assert len(bj.goodness_of_fit_test(timed, normal, unit="user", time="step").log_wealth) == 50
+
+
+def test_a_declared_clock_puts_a_shuffled_chain_back_in_order(rng):
+    table = pd.DataFrame({"step": np.arange(2000), "z": chain(rng) + 1e6}).sample(frac=1, random_state=0)
+    assert "Markov chain" in bj.goodness_of_fit_test(table, normal, time="step").notes[0]
 
 
 @pytest.mark.parametrize(
