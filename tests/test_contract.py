@@ -72,20 +72,20 @@ def two_streams(test, xs, ys):
 
 
 SMALL = bj.Trainer(steps=1, batch_size=8)
-LINEAR = witnesses.KernelMMD(bj.kernels.Linear())
+ODD = witnesses.Fixed(lambda point: jnp.prod(jnp.stack(jax.tree.leaves(point)), axis=0).sum())
 
 # name: (the test, how to run it on two arrays). Finer checks of the networks and of `auto` lie with their own tests.
 SMOOTH = {
-    **{name: (RECIPES[name][0](), two_streams) for name in ("kernel", "kernel-erm", "kernel-polynomial", "pool")},
+    **{name: (RECIPES[name][0](), two_streams) for name in ("kernel", "kernel-erm", "pool")},
     "kernel-oga": (bj.kernel_mmd("oga", kernel="laplace"), two_streams),
-    "kernel-rescaled": (bj.kernel_mmd("rescaled", 1.0), two_streams),
+    "kernel-rescaled": (bj.kernel_mmd("rescaled", kernel="polynomial"), two_streams),
     "bounded-mean": (bj.bounded_mean(-6, 6), two_streams),
     "neural": (bj.neural((lambda key, z: jnp.ones(z.shape), jnp.dot), steps=1, batch_size=8), two_streams),
     "deep-kernel": (bj.deep_kernel(bj.networks.Embedding(4, 1), trainer=SMALL), two_streams),
     "goodness-of-fit": (bj.goodness_of_fit(standard_normal), lambda test, xs, ys: bj.run(test, ys)),
-    "symmetry": (bj.symmetry(LINEAR), lambda test, xs, ys: test.run(ys)),
-    "independence": (bj.independence(witnesses.KernelMMD()), lambda test, xs, ys: test.run((xs, xs + ys))),
-    "model-x": (bj.conditional_independence(x_given_z, LINEAR), lambda test, xs, ys: test.run((ys, ys, xs))),
+    "symmetry": (bj.symmetry(ODD), lambda test, xs, ys: test.run(ys)),
+    "independence": (bj.independence(ODD), lambda test, xs, ys: test.run((xs, xs + ys))),
+    "model-x": (bj.conditional_independence(x_given_z, ODD), lambda test, xs, ys: test.run((ys, ys, xs))),
 }
 
 
@@ -110,14 +110,14 @@ def test_gradients_in_data_and_settings_match_finite_differences(name, x64):
         assert slope == pytest.approx(float(up - down) / 2e-6, rel=1e-3)
 
 
-@pytest.mark.parametrize("build", [bj.auto, bj.columnwise])
-def test_the_gradient_of_ranks_follows_a_shift_and_a_scaling(build):
+def test_the_gradient_of_ranks_follows_a_shift_and_a_scaling():
+    test = bj.auto()  # which holds all of columnwise()
     xs, ys = np.random.default_rng(0).normal(size=(2, 256, 1)).astype(np.float32)
 
     @jax.jit
     def along(change, direction):
         def final(change):
-            return bj.run(build(), xs, ys * (1 + change[0]) + change[1]).log_wealth[-1]
+            return bj.run(test, xs, ys * (1 + change[0]) + change[1]).log_wealth[-1]
 
         return jax.jvp(final, (change,), (direction,))
 

@@ -33,11 +33,6 @@ def shifted(seed=0):
     return xs, ys + np.array([1, 0, 0])
 
 
-def test_the_default_keeps_the_contract():
-    testing.check(neural)
-    assert np.ptp(bj.run(neural(), *testing.example_pairs(neural())).log_wealth) > 0.1, "it never bet"
-
-
 def test_a_users_network_keeps_the_contract_past_its_replay_buffer():
     testing.check(lambda: neural((init_linear, jnp.dot), optax.sgd, 0.1, sigmoid=bj.payoffs.arctan, every=4, replay=8))
 

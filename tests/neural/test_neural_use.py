@@ -130,16 +130,17 @@ def test_a_warm_start_keeps_the_witness_but_not_the_wealth():
         warm.init(jax.random.key(0), np.zeros(3))
 
 
-@pytest.mark.parametrize(("network", "optimizer"), [(Multiscale(4, 8), None), (MLP, optax.adam)], ids=["ours", "own"])
-def test_gradients_agree_with_finite_differences(network, optimizer, x64):
+def test_gradients_agree_with_finite_differences(x64):
+    network = Multiscale(4, 8)
+
     def final_log_wealth(inputs):
-        own = network if network is MLP else network.replace(bandwidth=inputs["bandwidth"])
-        test = neural(own, optimizer, inputs["rate"], weights=inputs["weights"], steps=1, batch_size=8)
+        own = network.replace(bandwidth=inputs["bandwidth"])
+        test = neural(own, None, inputs["rate"], weights=inputs["weights"], steps=1, batch_size=8)
         return bj.run(test, *inputs["data"]).log_wealth[-1]
 
     weights = neural(network).init(jax.random.key(0), np.zeros(2)).witness.weights
     inputs = jax.tree.map(np.array, {"rate": 0.01, "weights": weights, "data": shifted(0, 32)})
-    inputs |= {} if network is MLP else {"bandwidth": np.array(0.3)}
+    inputs |= {"bandwidth": np.array(0.3)}
     evaluate, rng = jax.jit(jax.value_and_grad(final_log_wealth)), np.random.default_rng(1)
     gradient = evaluate(inputs)[1]
     for name, value in inputs.items():

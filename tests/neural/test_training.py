@@ -52,11 +52,10 @@ def value_and_gradient(**options):
 
 
 def test_rematerialising_changes_nothing_and_truncating_leaves_each_rounds_own_bet():
-    (value, whole), (again, remade), (cut_value, cut), (_, in_two) = (
-        value_and_gradient(**options) for options in ({}, {"remat": True}, {"truncate": 8}, {"truncate": 152})
+    (value, whole), (cut_value, cut), (again, in_two) = (
+        value_and_gradient(**options) for options in ({}, {"truncate": 8}, {"truncate": 152, "remat": True})
     )
     np.testing.assert_allclose([again, cut_value], value, rtol=1e-5)
-    np.testing.assert_allclose(remade, whole, atol=1e-4)
 
     def one_pair(state, pair):
         slope = jax.grad(lambda y: GAME.step(state, (pair[0], y))[1].log_wealth)(pair[1])

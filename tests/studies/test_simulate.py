@@ -66,9 +66,8 @@ def test_a_larger_study_extends_a_smaller_one_without_tracing_again(monkeypatch)
     assert simulate(ORACLE, SHIFT.replace(shift=0), KEY, 4000, 150, alpha=0.1).rejection_rate <= 0.1
 
 
-@pytest.mark.parametrize("generator", ["threefry2x32", "rbg"])
-def test_groups_as_on_an_accelerator_change_nothing(generator, monkeypatch):
-    key = jax.random.key(7, impl=generator)
+def test_groups_as_on_an_accelerator_change_nothing(monkeypatch):
+    key = jax.random.key(7, impl="rbg")  # whose draws under vmap depend on the rest of the batch
     alone = simulate(ORACLE, SHIFT, key, trials=37, horizon=150)
     monkeypatch.setattr(spread, "_on_cpu", lambda: False)
     np.testing.assert_array_equal(simulate(ORACLE, SHIFT, key, 37, 150).stopping_time, alone.stopping_time)
