@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 
 EXPERIMENTS := power adaptivity unbounded_kernel peeking drift theorem comparison \
-	false_alarms attribution ablation kernel_variants
+	false_alarms attribution ablation kernel_variants validity effects detection final
 
 .PHONY: demo test lint experiments bench docs notebooks
 

@@ -38,6 +38,9 @@ nav:
   - Using it:
       - choosing.md
       - tables.md
+      - sampling.md
+      - effects.md
+      - watching.md
       - checkpoints.md
       - command-line.md
       - default-test.md

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import betjax as bj
+from betjax.checkpoints import vocabulary
 from tests.checkpoints.fixtures import CASES, summary
 
 FORMATS = sorted(Path(__file__).parent.glob("format_*"))
@@ -25,3 +26,18 @@ def test_it_opens_with_its_result_and_resumes_with_what_it_had_learned(name, fol
 def test_a_monitor_saved_before_any_data_opens(folder):
     result = bj.Monitor.load(folder / "unused.npz").update(*CASES["auto"].batch(0))
     assert (result.alpha, result.pairs, result.rejected) == (0.2, 75, True)
+
+
+def test_the_manual_gives_every_word_with_its_keys():
+    page = (Path(__file__).parents[2] / "docs" / "checkpoints.md").read_text(encoding="utf-8")
+    words = vocabulary.PARTS | vocabulary.RECORDS
+    rows = {
+        f"| `{word}` | {', '.join(key for key in keys.split() if key != '-')} |" for word, (_, keys) in words.items()
+    }
+    assert rows - set(page.splitlines()) == set()
+
+
+def test_an_older_default_goes_on_as_saved_when_todays_is_passed_again():
+    path = FORMATS[0] / "auto.npz"
+    given, plain = (bj.Monitor.load(path, test).update(*CASES["auto"].batch(1)) for test in (bj.auto(), None))
+    assert given.to_dict() == plain.to_dict()
