@@ -32,8 +32,17 @@ def advanced(comparison: Comparison, batch: Batch) -> Comparison:
     if not batch.tables[0].rows:
         return comparison
     after = _absorbed(comparison, batch, alarmed=False)
-    if after.history.stopping_time and not comparison.history.stopping_time:
-        return _absorbed(comparison, batch, alarmed=True)
+    if comparison.history.stopping_time or not after.history.stopping_time:
+        return after
+    after, options = _absorbed(comparison, batch, alarmed=True), comparison.options
+    is_small = min(table.rows for table in batch.tables) < FEWEST_EXAMINED
+    if (
+        after.history.stopping_time
+        and is_small
+        and after.memory.doubts(batch.samples[0], after.findings, options.paired)
+    ):
+        # The alarm waits for a few more rows, which will settle the doubt.
+        return after._replace(history=after.history._replace(stopping_time=None, peak=comparison.history.peak))
     return after
 
 

@@ -11,10 +11,10 @@ from betjax.detection import intake
 from betjax.detection.epochs import Budget, Epoch
 from betjax.detection.history import Recent, Trace
 from betjax.detection.reference import FEWEST_UNITS, Reference
-from betjax.sampling.findings import Findings
-from betjax.sampling.keys import find_keys
 from betjax.reports.alarm import Alarm
 from betjax.reports.result import Result
+from betjax.sampling.findings import Findings
+from betjax.sampling.keys import find_keys
 from betjax.sampling.memory import Memory
 from betjax.sampling.rounds import generator
 from betjax.tables import holding

@@ -33,7 +33,7 @@ class Grouping(NamedTuple):
     def against_rows(self, scores: Scores) -> Series:
         """The same, with all the rows' variance as their noise. That is what shuffled rounds allow for."""
         own = [by_block_length(sums) for sums, _ in in_row_order(self.samples, None, scores)]
-        squares, freedom = (sum(part[:, 0].sum(axis=0) for part in parts) for parts in zip(*own, strict=True))
+        squares, freedom = (np.sum(parts, axis=(0, 1))[0] for parts in zip(*own, strict=True))
         return [(self.series(scores)[0][0]._replace(squares=squares, freedom=freedom), None)]
 
     def slow_columns(self, limit: float | None, least_step: float) -> np.ndarray:
@@ -60,14 +60,19 @@ class Grouping(NamedTuple):
 def matched(samples: Samples, columns: np.ndarray, windows: Windows, weights: Both | None = None) -> Grouping:
     """Rows that are matched in time, less the trend that the samples share. It would swamp the scores' scale."""
     rows_each = sum(sample.size for sample in samples) // windows.size
-    spans = [rows // max(8 // rows_each, 1) + 1 for rows in windows.of_rows]
-    detrended = [list(sample.columns) for sample in samples]
+    spans = np.concatenate(windows.of_rows) // max(8 // rows_each, 1) + 1
+    x, y = (list(sample.columns) for sample in samples)
     for column in (column for column in columns if samples[0].kinds[column] != "category"):
-        values, pooled = [sample.column(column) for sample in samples], np.concatenate(spans)
-        finite = np.isfinite(both := np.concatenate(values))
-        with np.errstate(all="ignore"):
-            trend = np.nan_to_num(np.bincount(pooled, np.where(finite, both, 0)) / np.bincount(pooled, finite))
-            for own, cells, span in zip(detrended, values, spans, strict=True):
-                own[column] = cells - trend[span]
-    x, y = (sample._replace(columns=own, centred=True) for sample, own in zip(samples, detrended, strict=True))
-    return Grouping((x, y), columns, windows, weights)
+        values = np.concatenate([sample.column(column) for sample in samples])
+        x[column], y[column] = np.split(_residuals(values, spans), [samples[0].size])
+    residuals = samples[0]._replace(columns=x, centred=True), samples[1]._replace(columns=y, centred=True)
+    return Grouping(residuals, columns, windows, weights)
+
+
+def _residuals(values: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """The values less their span's mean, or less their median if spans differ little: a mean ties its rows together."""
+    if not (finite := np.isfinite(values)).any():
+        return values
+    with np.errstate(all="ignore"):
+        trend = np.nan_to_num(np.bincount(spans, np.where(finite, values, 0)) / np.bincount(spans, finite))[spans]
+        return values - (trend if trend[finite].var() > values[finite].var() / 2 else np.median(values[finite]))

@@ -12,11 +12,12 @@ from betjax.sampling.findings import Declared, Findings, Means
 from betjax.sampling.precision import find_roundings
 from betjax.sampling.rounds import Plan, generator
 from betjax.sampling.samples import Both, Sample, Samples
+from betjax.sampling.serial import SUSPICIOUS
 
 FEWEST_EXAMINED = 12
 
 _RECORD_PAIRS, _RECORD_CELLS = 2048, 1 << 16
-_SHORT_RECORD, _DOUBTED = 64, (None, 2.0, 1.0)
+_SHORT_RECORD, _HINT = 64, 1.0
 _MOST_SEEN, _MOST_RECENT = 1 << 20, 1 << 10
 _STAMPS_KEPT = 256
 _HEAD_ROWS = (32, 128, 256, 512, 1024)
@@ -94,19 +95,19 @@ class Memory(NamedTuple):
         self, like: Sample, known: Findings, declared: Declared, alarmed: bool, linear: bool
     ) -> tuple["Memory", Findings]:
         """What the record shows, with its rounds as the clock. A step in it may be the change that is awaited."""
-        assert self.record is not None
-        width, pairs = self.record.shape[1:]
-        x, y = (Sample([*own, np.arange(pairs)], (*like.kinds, "number"), like.compared) for own in self.record)
-        # An alarm is doubted sooner if the record is too short to show much, or other columns are slow.
-        short = pairs < _SHORT_RECORD
-        limit = _DOUBTED[short + bool(known.slow)] if alarmed else None
-        declared = Declared(None, width, False, declared.paired, tuple(known.slow), np.inf if short else 0.0, limit)
-        design = Design((x, y)).noting(names=known.names).completed(declared, generator(2, self.rounds))
+        # Once some columns are slow, it takes less to believe that of one which raises an alarm.
+        design = self._design(like, known, declared.paired, SUSPICIOUS if alarmed and known.slow else None)
         slow = {**known.slow, **design.findings.slow}
         means = design._replace(groupings=design.groupings if slow else ()).means(linear)
         means = {column: means.get(column, Means(0.0, 0, 1.0)) for column in slow}
-        found = design.findings._replace(slow=slow, means=means, roundings=find_roundings((x, y)))
+        found = design.findings._replace(slow=slow, means=means, roundings=find_roundings(design.samples))
         return self._replace(examined_at=self.rounds), found
+
+    def doubts(self, like: Sample, known: Findings, paired: bool) -> bool:
+        """Whether the record is too short to show dependence, and hints at some."""
+        if self.record is None or self.rounds >= _SHORT_RECORD:
+            return False
+        return self._design(like, known, paired, _HINT).findings.slow.keys() != known.slow.keys()
 
     def counting_once(self, like: Sample, key: int | None) -> "Memory":
         """The memory that knows each value of `key`, or else each row, starting with those in the record."""
@@ -126,6 +127,15 @@ class Memory(NamedTuple):
         if self.seen is None:
             return self
         return self._replace(seen=self.seen.adding(np.concatenate([_hashes(sample, key) for sample in samples])))
+
+    def _design(self, like: Sample, known: Findings, paired: bool, limit: float | None) -> Design:
+        assert self.record is not None
+        width, pairs = self.record.shape[1:]
+        x, y = (Sample([*own, np.arange(pairs)], (*like.kinds, "number"), like.compared) for own in self.record)
+        declared = Declared(
+            None, width, False, paired, tuple(known.slow), np.inf if pairs < _SHORT_RECORD else 0, limit
+        )
+        return Design((x, y)).noting(names=known.names).completed(declared, generator(2, self.rounds))
 
 
 def stamp(sample: Sample) -> str | None:

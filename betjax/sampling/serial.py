@@ -21,6 +21,7 @@ SUSPICIOUS = 2.3
 
 _TOGETHER = 3.2  # the limit for all columns pooled, which shows a component too faint for any one
 _DOUBT = 0.03  # the chance that a true step is not believed
+_AFTER_CHANGE = 5.0  # Where any step is believed, as in a stream, variances change too, and lengthen the tails.
 _SETTLING_ROWS = 16
 _EFFECTIVE_LENGTHS = 4  # The tests at all block lengths are worth about so many independent ones.
 _SHORTEST_STRATUM = 8
@@ -69,7 +70,10 @@ def slow_columns(
         return columns[:0]
     if split := _split_at_step(series, least_step):
         left, left_together = _excesses(split, scores.whitened())
-        if left.max() < (limit or threshold(_DOUBT, tests)) and left_together < SUSPICIOUS:
+        if (
+            left.max() < (limit or (threshold(_DOUBT, tests) if least_step else _AFTER_CHANGE))
+            and left_together < SUSPICIOUS
+        ):
             return columns[:0]
     slow = np.unique(owners[(each > SUSPICIOUS) & (kinds != JOINT)])
     if not len(slow):

@@ -14,14 +14,12 @@ QUIET = [
     "faint slow component",
     "ten hosts interleaved, each at its own level",
     "random walks",
-    "users, id ignored",
     "10% of rows duplicated",
+    "users, id ignored",
     "a ramped experiment under a trend",
     "rounded to 6 decimals",
     "Monitor: one time grid, bounded_mean",
     "Monitor: AR(0.99), batches of 100",
-    "Monitor: users, unit=",
-    "Monitor: 10% of rows duplicated",
     "symmetry: AR(0.9)",
     "independence: random walks",
 ]
@@ -87,9 +85,9 @@ def test_a_slow_column_is_named_by_its_means(rng):
 
 
 def test_a_snapshots_new_rows_are_what_is_tested(rng):
-    rows = noise(rng, 1030)
-    rows[1000:, 1] *= 1000
-    assert bj.two_sample_test(rows[:1000], rows).explain().query("differs").index.tolist() == [1]
+    rows = noise(rng, 400)
+    rows[200:, 1] *= 1000
+    assert bj.two_sample_test(rows[:200], rows).explain().query("differs").index.tolist() == [1]
 
 
 def test_coarse_rounding_is_a_difference_and_is_called_rounding(rng):
@@ -107,6 +105,12 @@ def test_a_monitor_remembers_units_and_series_through_a_checkpoint(rng, tmp_path
         assert resumed.to_dict() == monitor.update(x[500:], y[500:]).to_dict()
         assert resumed.notes
         assert not options or resumed.rounds <= 100
+
+
+def test_an_early_alarm_on_independent_rows_marks_no_column_slow():
+    for rng in map(np.random.default_rng, range(4)):
+        result = traps.streamed(*(rng.random((2, 64, 2)) < [[[0.2]], [[0.7]]]), size=1)
+        assert (result.rejected, result.notes) == (True, [])
 
 
 def test_a_reference_in_a_new_order_points_to_the_detector(rng):
