@@ -3,6 +3,7 @@
 from betjax import competitors, experts, intervals, plots, testing, theory, witnesses
 from betjax.analyses.arms import compare
 from betjax.analyses.detector import Detector
+from betjax.analyses.goodness_of_fit import goodness_of_fit_test
 from betjax.analyses.invariance import independence_test, symmetry_test
 from betjax.analyses.monitor import Monitor
 from betjax.analyses.two_sample import two_sample_test
@@ -26,7 +27,7 @@ from betjax.games.pool import pool
 from betjax.games.tolerance import Tolerant
 from betjax.learning import networks
 from betjax.learning.training import Trainer
-from betjax.recipes.auto import auto, columnwise
+from betjax.recipes.auto import auto, auto_final, columnwise
 from betjax.recipes.classical import bounded_mean, kernel_mmd, kolmogorov_smirnov
 from betjax.recipes.goodness_of_fit import goodness_of_fit
 from betjax.recipes.invariance import conditional_independence, independence, invariance, symmetry
@@ -74,6 +75,7 @@ __all__ = [
     "Trainer",
     "Witness",
     "auto",
+    "auto_final",
     "bettors",
     "bounded_mean",
     "columnwise",
@@ -84,6 +86,7 @@ __all__ = [
     "e_bh",
     "experts",
     "goodness_of_fit",
+    "goodness_of_fit_test",
     "independence",
     "independence_test",
     "intervals",

@@ -7,6 +7,7 @@ from betjax.comparison.comparison import Comparison
 from betjax.comparison.in_hand import designed, judged
 from betjax.comparison.permutation import with_looks
 from betjax.core.protocol import BettingTest
+from betjax.recipes.auto import auto_final
 from betjax.reports.result import Result
 from betjax.tables.options import Names, check_options, check_test
 from betjax.tables.tables import as_sample
@@ -43,7 +44,7 @@ def two_sample_test(
         x: The first sample: a pandas object, an array, a list or a dict of columns, with rows on the leading axis.
         y: The second. Named columns are matched by name, others by position. The sizes may differ.
         alpha: The largest acceptable chance of a false alarm.
-        test: Any betting test; `auto()` by default.
+        test: Any betting test; `auto()` by default, or `auto_final()` with `final`.
         seed: For the shuffling and the test's own randomness. Choose it before seeing a result.
         shuffle: Put each sample in its own random order. Without this, sorted rows raise false alarms.
         paired: Keep row i of `x` with row i of `y`. The null is then that swapping the two changes nothing.
@@ -64,7 +65,8 @@ def two_sample_test(
         TypeError: Likewise, for a value of the wrong type.
     """
     options = check_options(alpha, seed, shuffle, paired, columns, ignore, types, unit, time, independent, tolerance)
-    comparison = with_looks(Comparison.start(check_test(test), options), final, stop_early)
+    test = auto_final() if final and test is None else check_test(test)
+    comparison = with_looks(Comparison.start(test, options), final, stop_early)
     batch, design = designed(comparison, comparison.read((as_sample(x, "x"), as_sample(y, "y"))))
     if not progress:
         return Result(judged(comparison, batch, design, stop_early, measured=True))

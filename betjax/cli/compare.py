@@ -78,7 +78,7 @@ def _groups(arguments: argparse.Namespace) -> Outcome:
 
 
 def _keywords(arguments: argparse.Namespace, compared: "pd.DataFrame", aside: "pd.DataFrame") -> dict[str, Any]:
-    test = _TESTS[arguments.test](*arguments.bounds or ())
+    test = None if arguments.test == "auto" else _TESTS[arguments.test](*arguments.bounds or ())
     own = {
         "test": test,
         "paired": arguments.paired,

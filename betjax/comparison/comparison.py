@@ -219,9 +219,8 @@ class Comparison(NamedTuple):
                 name = schema.names[min(encoder.categories)]
                 raise ValueError(f"{error} (column {name!r} holds categories, which take several columns)") from error
             raise
-        attribution = (
-            Attribution(program, self.options.seed) if explained and not program.keeps_evidence(engine.state) else None
-        )
+        needed = explained and self.test.streams == 2 and not program.keeps_evidence(engine.state)
+        attribution = Attribution(program, self.options.seed) if needed else None
         return Pipeline(schema, encoder, batch.context, engine, attribution)
 
 

@@ -19,7 +19,7 @@ from betjax.tables.tables import Shape
 
 # A call allocates its working memory anew, so it should read several blocks; an update pays for a whole chunk.
 _CHUNK_ROUNDS, _CHUNK_CELLS = 512, 1 << 21
-_SIZES = (2, 3, 5, 11, 17, LARGEST_RATIO + 1)  # each is compiled when first needed
+_SIZES = (1, 2, 3, 5, 11, 17, LARGEST_RATIO + 1)  # each is compiled when first needed
 _NARROW_WIDTHS = (1, 8, 16, 24, 32, 48, 64)
 _LONG_ROUNDS = 20_000  # from here on, wide padding would cost more than sharing saves
 # Each holds hundreds of memory maps, and Linux allows a process 65,530.
@@ -106,7 +106,8 @@ class Engine(NamedTuple):
     def start(cls, program: Program, seed: int) -> "Engine":
         """The engine before any round."""
         state = program.start(seed)
-        return cls(program, state, Block.of_pairs(np.zeros((2, 0, program.width), program.dtype)), state)
+        sides = np.zeros((program.test.streams, 0), np.int8)
+        return cls(program, state, Block(np.zeros((*sides.shape, program.width), program.dtype), sides), state)
 
     def feed(self, block: Block) -> tuple["Engine", np.ndarray, bool]:
         """Read at least one round. Gives the growth in log-wealth up to each, and whether the test is past capacity."""

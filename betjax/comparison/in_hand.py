@@ -15,7 +15,7 @@ from betjax.encoding.block import Block
 from betjax.sampling.design import Design
 from betjax.sampling.findings import Findings
 from betjax.sampling.precision import find_roundings
-from betjax.sampling.rounds import ChainPlan, Plan, generator
+from betjax.sampling.rounds import ChainPlan, Plan, RowPlan, generator
 
 _MOST_ORDERS = 4
 _ROUNDS_IN_ALL = 1 << 14
@@ -44,7 +44,7 @@ def judged(
 
     def plan(order: int) -> Plan:
         rounds = comparison.plan(design, order)
-        return ChainPlan(rounds.units[:1]) if chain else rounds
+        return rounds if len(batch.tables) == 2 else (ChainPlan if chain else RowPlan)(rounds.units[:1])
 
     def play(rounds: Plan) -> tuple[Comparison, np.ndarray]:
         return ready.played(batch.tables, rounds, final=True, stop_early=stop_early, pairing=chain, on_rounds=on_rounds)

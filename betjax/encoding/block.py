@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Block(NamedTuple):
-    """Any number of rounds. Each starts with an x and a y, and its absent rows come last."""
+    """Any number of rounds. Each is a single row, or starts with an x and a y. Absent rows come last."""
 
     rows: np.ndarray
     """`(size, n, width)`."""
@@ -26,7 +26,7 @@ class Block(NamedTuple):
     def cut(self, start: int, stop: int | None = None) -> "Block":
         """Some of the rounds, with no more room than they need."""
         sides = self.sides[:, start:stop]
-        size = 2 + int(sides[2:].any(axis=1).sum()) if len(sides) > 2 else 2
+        size = 2 + int(sides[2:].any(axis=1).sum()) if len(sides) > 2 else len(sides)
         return Block(self.rows[:size, start:stop], sides[:size])
 
     def padded(self, size: int, rounds: int) -> "Block":
@@ -35,7 +35,7 @@ class Block(NamedTuple):
         rows[: len(self.rows), : self.rounds], rows[len(self.rows) :, : self.rounds] = self.rows, self.rows[0]
         rows[:, self.rounds :] = self.rows[0, -1] if self.rounds else 0
         sides = np.zeros((size, rounds), np.int8)
-        sides[0], sides[1], sides[2 : len(self.sides), : self.rounds] = 1, -1, self.sides[2:]
+        sides[0], sides[1:2], sides[2 : len(self.sides), : self.rounds] = 1, -1, self.sides[2:]
         return Block(rows, sides)
 
     def widened(self, width: int) -> "Block":

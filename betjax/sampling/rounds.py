@@ -99,7 +99,19 @@ class Plan:
         return rounds * len(units) // self.count if evenly else self.edges[rounds]  # type: ignore[index]
 
 
-class ChainPlan(Plan):
+class RowPlan(Plan):
+    """Rounds that are each one unit of a single table."""
+
+    @property
+    def size(self) -> int:
+        return 1
+
+    def deal(self, piece: slice) -> Deal:
+        units = self.units[0][piece]
+        return Deal((units,), np.arange(len(units))[None], np.ones((1, len(units)), np.int8))
+
+
+class ChainPlan(RowPlan):
     """Rounds that each read one unit of a single table, and look at the next."""
 
     @property
@@ -111,8 +123,7 @@ class ChainPlan(Plan):
         return 2
 
     def deal(self, piece: slice) -> Deal:
-        units = self.units[0][piece.start : piece.stop + 1]
-        return Deal((units,), np.arange(len(units))[None], np.ones((1, len(units)), np.int8))
+        return super().deal(slice(piece.start, piece.stop + 1))
 
 
 def generator(salt: int, *seeds: int) -> Generator:
