@@ -12,11 +12,12 @@ import numpy as np
 
 from betjax.sampling.design import Declared, Design
 from betjax.sampling.findings import FEWEST_STRETCHES
+from betjax.sampling.interleaving import interleaving
 from betjax.sampling.keys import one_each
 from betjax.sampling.repeats import has_room
 from betjax.sampling.samples import Sample
 from betjax.sampling.scores import Scores
-from betjax.sampling.serial import FALSE_FLAGS, in_row_order, interleaving, slow_columns, stretches
+from betjax.sampling.serial import FALSE_FLAGS, in_row_order, slow_columns, stretches
 from betjax.sampling.sorting import Sorting
 from betjax.sampling.variance import threshold
 
