@@ -1,3 +1,5 @@
+import os
+
 import jax
 import numpy as np
 import pytest
@@ -7,6 +9,12 @@ from betjax import Monitor, two_sample_test
 
 # Before any JAX operation: the studies' tests spread trials over two devices.
 jax.config.update("jax_num_cpu_devices", 2)
+
+# Tests spend their time compiling, which these make three times as quick. XLA aborts on a flag that it has dropped.
+QUICK_FLAGS = ["--xla_backend_optimization_level=0"]
+if jax.__version_info__ < (0, 11):
+    QUICK_FLAGS.append("--xla_cpu_use_fusion_emitters=false")
+os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_FLAGS))
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
