@@ -16,11 +16,12 @@ from betjax.sampling.keys import one_each
 from betjax.sampling.repeats import has_room
 from betjax.sampling.samples import Sample
 from betjax.sampling.scores import Scores
-from betjax.sampling.serial import FALSE_FLAGS, in_row_order, interleaving, slow_columns, stretches
+from betjax.sampling.serial import FALSE_FLAGS, in_row_order, slow_columns, stretches
 from betjax.sampling.sorting import Sorting
 from betjax.sampling.variance import threshold
 
 _ROWS_PER_COPY = 4
+_HEAD_ROWS = 1 << 15
 _DOUBT = 0.2  # Once rows are known to be a chain, a hint of dependence is enough to thin them further.
 
 
@@ -34,7 +35,7 @@ class Thinning(NamedTuple):
 def thinned_design(sample: Sample, declared: Declared, rng: np.random.Generator) -> tuple[Design, Thinning]:
     """One row for each declared unit, or else rows far enough apart. If too few are left to check that, none."""
     design = Design.of((sample, sample), declared._replace(independent=True), rng)._replace(groupings=())
-    if declared.independent or (declared.unit is not None and declared.time is None) or not sample.size:
+    if declared.independent or (declared.unit is not None and declared.time is None) or sample.size < 2:
         return design, Thinning()
     if design.units:
         design = design.keeping([np.sort(one_each(design.units, rng)[0])] * 2)._replace(units=None)
@@ -52,8 +53,9 @@ def _far_apart(sample: Sample) -> tuple[np.ndarray, Thinning]:
         # Sorting by value erases the order of drawing. A chain that has hardly moved can look sorted by chance.
         if column in columns and len(np.unique(sample.column(column))) >= min(FEWEST_STRETCHES, sample.size / 2):
             return order, Thinning()
-    # Several chains may take turns. One slow chain can look like that too, so the more cautious reading counts.
-    period, _ = interleaving([sample], columns)
+    # If several chains take turns, rows are most alike that many apart. The more cautious reading counts.
+    alike = _likeness(sample)
+    period = 1 + int(alike.max(axis=0).argmax()) if alike.max() > threshold(FALSE_FLAGS / 5, alike.size) else 1
     orders = [order] if period == 1 else [order, np.argsort(order % period, kind="stable")]
     stride, order = max(((_stride(sample.take(own)), own) for own in orders), key=lambda reading: reading[0])
     return order[::stride], Thinning(stride, "neighbouring rows are alike, as in a Markov chain")
@@ -74,12 +76,17 @@ def _stride(sample: Sample) -> int:
 def _slow(sample: Sample, false_flags: float) -> np.ndarray:
     """The columns that depend on earlier rows. In a short chain, neighbours' ranks show it before block means do."""
     columns = np.arange(sample.compared)
-    cells = sample.cells(slice(None), columns)
-    ranks = np.array([sum(np.searchsorted(np.sort(own), own, side) for side in ("left", "right")) for own in cells])
-    ranks = ranks - float(sample.size)
-    alike = np.sum(ranks[:, 1:] * ranks[:, :-1], axis=1) / np.maximum(np.sum(ranks**2, axis=1), 1)
-    quick = (alike + 1 / sample.size) * math.sqrt(sample.size) > threshold(false_flags, len(columns))
+    quick = _likeness(sample)[:, 0] > threshold(false_flags, len(columns))
     return np.union1d(columns[quick], slow_columns([sample], columns, functools.partial(in_row_order, [sample], None)))
+
+
+def _likeness(sample: Sample) -> np.ndarray:
+    """`(columns, lags)`: the standard scores of the rank correlations of rows 1, 2, ... apart."""
+    cells = sample.cells(slice(_HEAD_ROWS), range(sample.compared))
+    rows = cells.shape[1]
+    ranks = np.array([sum(np.searchsorted(np.sort(own), own, side) for side in ("left", "right")) for own in cells])
+    sums = np.fft.irfft(abs(np.fft.rfft(ranks - rows, 2 * rows)) ** 2)
+    return (sums[:, 1 : rows // 2 + 2] / np.maximum(sums[:, :1], 1) + 1 / rows) * math.sqrt(rows)
 
 
 def _seldom_copied(sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, Thinning]:
