@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 
 EXPERIMENTS := power adaptivity unbounded_kernel peeking drift theorem comparison \
-	false_alarms attribution ablation kernel_variants validity effects detection final
+	false_alarms attribution ablation kernel_variants validity effects detection final one_stream deep_kernel
 
 .PHONY: demo test lint experiments bench docs notebooks
 

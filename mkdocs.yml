@@ -46,6 +46,7 @@ nav:
       - default-test.md
       - neural.md
       - invariance.md
+      - one-stream.md
   - Research:
       - core.md
       - extending.md

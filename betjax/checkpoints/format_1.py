@@ -1,5 +1,6 @@
 """The migration from format 1, which was written in the names of the code of release 0.1."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -64,6 +65,9 @@ _ADDED: dict[str, tuple[Any, ...]] = {
     "each column": (1.0,),
 }
 
+# Format 1 holds an optimizer's state for Flax's batch statistics, and a probe of a test that trained them.
+_TRAINED_STATISTICS = re.compile(r"\.trainer\.[^']*\['batch_stats'\]")
+
 
 def migrate(old: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
     """The manifest in format 2. Arrays that it needs besides the old ones are added to `arrays`."""
@@ -76,11 +80,12 @@ def migrate(old: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
     if "engine" in old:
         engine = translator.engine(old["engine"], new["test"], new["winnings"])
         deputy = old.get("deputy")
+        probed = "probe" in old and not any(map(_TRAINED_STATISTICS.search, old["engine"]["state"]))
         new["pipeline"] = {
             "is": "pipeline",
             **{name: translator.value(old[name]) for name in ("schema", "encoder")},
             "context": [],
-            "engine": engine | ({"probe": old["probe"]} if "probe" in old else {}),
+            "engine": engine | ({"probe": old["probe"]} if probed else {}),
             "attribution": deputy and {"attribution": translator.engine(deputy, translator.value(deputy["test"]), 0.0)},
             "reshuffled": [],
         }
@@ -142,7 +147,7 @@ class _Translator:
                 leaf = self._logs(leaf)
             if part.startswith((".payoff", ".bettor")):
                 leaf = self._store(self._load(leaf)[None], leaf)
-            if self._load(leaf).size:
+            if self._load(leaf).size and not _TRAINED_STATISTICS.search(path):
                 state.append(leaf)
         return state
 

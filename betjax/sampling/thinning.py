@@ -12,7 +12,6 @@ import numpy as np
 
 from betjax.sampling.design import Declared, Design
 from betjax.sampling.findings import FEWEST_STRETCHES
-from betjax.sampling.interleaving import interleaving
 from betjax.sampling.keys import one_each
 from betjax.sampling.repeats import has_room
 from betjax.sampling.samples import Sample

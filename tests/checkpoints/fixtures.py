@@ -1,7 +1,7 @@
 """The monitors whose checkpoints every later release must open.
 
 `python -m tests.checkpoints.fixtures FOLDER` writes them, with what each reported then and after one more batch.
-It uses the manual's names alone, so any release can run it. Never rewrite the folder of a released format.
+It uses the manual's names alone. Never rewrite the folder of a released format.
 """
 
 import json
@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -79,6 +80,14 @@ def linear(weights, point):
     return weights @ point
 
 
+def with_statistics(key, example):
+    return {"params": first_weights(key, example), "batch_stats": {"mean": jnp.full(example.shape, 0.5)}}
+
+
+def centred(variables, point):
+    return variables["params"] @ (point - jax.lax.stop_gradient(variables["batch_stats"]["mean"]))
+
+
 def own_panel():
     panel = bj.columnwise()
     return panel.replace(experts=(*panel.experts, bj.experts.EachColumn("spread", 0.1, two_humps)))
@@ -120,9 +129,54 @@ CASES = {
     ),
     "own_witness": Case(lambda: bj.Game(OwnWitness()), numbers, own=True),
     "own_network": Case(lambda: bj.neural((first_weights, linear), optax.adamw, 0.1, replay=64), numbers, own=True),
+    "own_statistics": Case(lambda: bj.neural((with_statistics, centred), replay=64), numbers, own=True),
     "own_feature": Case(own_panel, numbers, own=True),
     "own_test": Case(OwnTest, numbers, own=True),
 }
+
+
+def users(number):
+    """Three rows a user, and three times as many in x as in y."""
+    x, y = (pd.DataFrame({"spend": noise(3000 * number + rows, 1, rows)[0]}) for rows in (450, 150))
+    return x.assign(user=1000 * number + x.index // 3), (y + 0.4).assign(user=1000 * number + 500 + y.index // 3)
+
+
+def events(number):
+    draw, value = noise(1000 * number + 100, 2, 20 if number == 1 else 300)
+    return pd.DataFrame({"arm": np.array(list("AABC"))[(4 * draw).astype(int)], "value": value + 0.5 * (draw > 0.75)})
+
+
+def readings(number):
+    return pd.DataFrame(noise(1000 * number + 100, 2, 300).T + np.array([0.5 * (number == 2), 0]), columns=["a", "b"])
+
+
+class Stream(NamedTuple):
+    """What format 1 could not hold. It is saved after two batches."""
+
+    kind: str
+    build: Callable
+    batch: Callable
+
+
+def monitor_of(name, **options):
+    return lambda: bj.Monitor(getattr(bj, name)(), alpha=0.001, **options)
+
+
+STREAMS = {
+    "auto_final": Stream("Monitor", monitor_of("auto_final"), numbers),
+    "deep_kernel": Stream("Monitor", monitor_of("deep_kernel"), numbers),
+    "units": Stream("Monitor", monitor_of("auto", unit="user", tolerance=0.05), users),
+    "arms": Stream("Monitor", monitor_of("auto", by="arm", control="A"), lambda number: (events(number),)),
+    "detector": Stream("Detector", lambda: bj.Detector(readings(9)), lambda number: (readings(number),)),
+}
+
+
+def flat(report, path=""):
+    """The numbers and verdicts of a `to_dict()`, by their paths. Its wording may change."""
+    if isinstance(report, dict | list):
+        parts = report.items() if isinstance(report, dict) else enumerate(report)
+        return {where: leaf for key, part in parts for where, leaf in flat(part, f"{path}/{key}").items()}
+    return {} if report is None or isinstance(report, str) else {path: float(f"{report:.6g}")}
 
 
 def summary(result):
@@ -143,10 +197,15 @@ def write(folder):
         monitor = bj.Monitor(case.build(), alpha=0.001, seed=1, shuffle=False)
         saved = summary(monitor.update(*case.batch(0)))
         monitor.save(folder / f"{name}.npz")
-        (folder / f"{name}.npz").chmod(0o644)
         expected[name] = {"saved": saved, "resumed": summary(monitor.update(*case.batch(1)))}
+    for name, stream in STREAMS.items():
+        running = stream.build()
+        saved = [running.update(*stream.batch(number)) for number in (0, 1)][-1]
+        running.save(folder / f"{name}.npz")
+        expected[name] = {"saved": flat(saved.to_dict()), "resumed": flat(running.update(*stream.batch(2)).to_dict())}
     bj.Monitor(alpha=0.2).save(folder / "unused.npz")
-    (folder / "unused.npz").chmod(0o644)
+    for path in folder.glob("*.npz"):
+        path.chmod(0o644)
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import betjax as bj
 from betjax.checkpoints import vocabulary
-from tests.checkpoints.fixtures import CASES, summary
+from tests.checkpoints.fixtures import CASES, STREAMS, flat, summary
 
 FORMATS = sorted(Path(__file__).parent.glob("format_*"))
 
@@ -20,6 +20,17 @@ def test_it_opens_with_its_result_and_resumes_with_what_it_had_learned(name, fol
     for stage, result in (("saved", monitor.result), ("resumed", monitor.update(*case.batch(1)))):
         for what, found in summary(result).items():
             assert found == pytest.approx(expected[stage][what], abs=5e-3), (stage, what)
+
+
+@pytest.mark.parametrize("folder", FORMATS[1:], ids=lambda folder: folder.name)
+@pytest.mark.parametrize("name", STREAMS)
+def test_units_arms_and_detectors_open_and_resume(name, folder):
+    stream, expected = STREAMS[name], json.loads((folder / "expected.json").read_text())[name]
+    running = getattr(bj, stream.kind).load(folder / f"{name}.npz")
+    saved = running.status if stream.kind == "Detector" else running.result
+    for stage, report in (("saved", saved), ("resumed", running.update(*stream.batch(2)))):
+        found = flat(report.to_dict())
+        assert {path: found[path] for path in expected[stage]} == pytest.approx(expected[stage], rel=0.02, abs=1e-3)
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
