@@ -21,7 +21,7 @@ from betjax.sampling.sorting import Sorting, salt
 from betjax.sampling.timing import hidden_clock, timing
 
 _MEANS_SHARE = 0.5
-_STRETCHES_PER_BLOCK, _MOST_BLOCKS = 4, 32
+_STRETCHES_PER_BLOCK, _MOST_BLOCKS = 4, 11  # Few and long, so that a faint slow component shows between blocks.
 
 
 class Design(NamedTuple):

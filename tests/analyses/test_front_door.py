@@ -136,7 +136,7 @@ def test_memory_beyond_the_input_is_only_the_order_and_the_path(rng):
         tracemalloc.stop()
         return most
 
-    peak(10)
+    peak(10), peak(110_000)  # Short and long tables are compiled apart.
     assert peak(110_000) - peak(10_000) < 100_000 * 24  # the input takes 48 bytes a pair
 
 

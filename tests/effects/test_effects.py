@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import betjax as bj
+from experiments import traps
 
 
 def shop(rng, rows, lift=1.0):
@@ -122,3 +123,10 @@ def test_a_change_that_no_column_shows_counts_as_changed_rows(rng):
 def test_a_tolerance_that_means_nothing_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         bj.two_sample_test([0.5], [0.5], **options)
+
+
+def test_intervals_allow_for_a_faint_slow_component():
+    draws = ((traps.faint(rng), traps.faint(rng)) for rng in map(np.random.default_rng, range(20)))
+    effects = pd.concat(bj.two_sample_test(x, y).effects() for x, y in draws)
+    assert ((effects["low"] > 0) | (effects["high"] < 0)).sum() <= 4
+    assert np.isfinite(effects["low"]).mean() > 0.9

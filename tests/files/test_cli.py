@@ -194,7 +194,7 @@ def test_a_crash_is_never_taken_for_a_verdict(run, monkeypatch, crash):
     def fail(_):
         raise crash
 
-    monkeypatch.setattr(cli.compare, "_read", fail)
+    monkeypatch.setattr(cli.compare, "_two_files", fail)
     assert run("x.csv", "y.csv") == (cli.ERROR, "", f"betjax: stopped by {crash.__name__}\n")
 
 
