@@ -38,11 +38,15 @@ nav:
   - Using it:
       - choosing.md
       - tables.md
+      - sampling.md
+      - effects.md
+      - watching.md
       - checkpoints.md
       - command-line.md
       - default-test.md
       - neural.md
       - invariance.md
+      - one-stream.md
   - Research:
       - core.md
       - extending.md
