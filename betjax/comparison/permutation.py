@@ -57,7 +57,7 @@ def calibrated(comparison: Comparison, blocks: Sequence[Block], log_e_value: flo
 
 def calibrated_pvalue(program: Program, block: Block, log_e_value: float, alpha: float, seed: int) -> float:
     """For all the rounds of a comparison, whose e-value is known. The test's null must be equal distributions."""
-    block = _informative(block)
+    block = _informative(block).widened(program.width)
     start, rng = program.start(seed), np.random.default_rng([seed % 2**32, _MOST_SHUFFLES])
 
     def log_wealth(rounds: Block) -> float:

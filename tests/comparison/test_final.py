@@ -52,3 +52,9 @@ def test_a_series_is_not_shuffled_as_if_its_rows_were_independent():
 def test_what_makes_no_sense_is_refused(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         bj.two_sample_test([0.1, 0.2], [0.3, 0.4], **options)
+
+
+def test_a_mixed_table_of_unequal_samples_is_shuffled_too():
+    rng = np.random.default_rng(0)
+    x, y = (pd.DataFrame({"size": rng.normal(size=rows), "kind": rng.choice(list("abc"), rows)}) for rows in (60, 110))
+    assert 0.05 < bj.two_sample_test(x, y, final=True).pvalue <= 1
