@@ -23,7 +23,7 @@ NULLS = {
 
 def main(argv: Sequence[str] | None = None) -> None:
     args = common.parse(__doc__, argv)
-    trials, horizon = (4, 64) if args.quick else (2000, 1000)
+    trials, horizon = (200, 128) if args.quick else (2000, 1000)
     rows = []
     for name, draw in list(NULLS.items())[: 1 if args.quick else None]:
         for recipe in (bj.auto, bj.neural):

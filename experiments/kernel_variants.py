@@ -25,7 +25,7 @@ VARIANTS = {
 
 def main(argv: Sequence[str] | None = None) -> None:
     args = common.parse(__doc__, argv)
-    trials, horizon, count = (4, 64, 1) if args.quick else (300, 2000, None)
+    trials, horizon, count = (16, 512, 1) if args.quick else (300, 2000, None)
     pairs = pd.DataFrame(
         {
             name: {

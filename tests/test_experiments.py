@@ -60,7 +60,7 @@ def test_comparison(table_of):
 def test_false_alarms(table_of):
     table = table_of("false_alarms")
     assert list(table["test"]) == ["auto", "neural"]
-    assert (table["false alarms"] <= 0.25).all()
+    assert (table["false alarms"] <= 0.05).all()
 
 
 def test_ablation_finds_the_expert_that_a_problem_needs(table_of):
@@ -70,7 +70,7 @@ def test_ablation_finds_the_expert_that_a_problem_needs(table_of):
 
 def test_kernel_variants(table_of):
     [pairs] = table_of("kernel_variants")["geometric mean"]
-    assert 20 < pairs <= 64
+    assert 100 < pairs < 200
 
 
 def test_demo_tells_the_real_difference_from_the_random_split(tmp_path, capsys):
