@@ -11,7 +11,7 @@ demo: $(VENV)/.experiments
 	$(BIN)/python -m experiments.demo
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile -q
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -q
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -35,5 +35,5 @@ $(BIN)/python:
 
 # One stamp for each group of optional dependencies in pyproject.toml.
 $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
 	touch $@

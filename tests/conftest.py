@@ -1,4 +1,6 @@
 import os
+import re
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -10,14 +12,38 @@ from betjax import Monitor, two_sample_test
 # Before any JAX operation: the studies' tests spread trials over two devices.
 jax.config.update("jax_num_cpu_devices", 2)
 
-# Tests spend their time compiling, which these make three times as quick. XLA aborts on a flag that it has dropped.
-QUICK_FLAGS = ["--xla_backend_optimization_level=0"]
+# Tests spend their time compiling, which these make twice as quick. XLA aborts on a flag that it has dropped.
+QUICK_FLAGS = ["--xla_backend_optimization_level=1", "--xla_llvm_disable_expensive_passes=true"]
 if jax.__version_info__ < (0, 11):
     QUICK_FLAGS.append("--xla_cpu_use_fusion_emitters=false")
 os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_FLAGS))
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+# These run a few programs many times. They go first, and the others reuse what they have compiled.
+MANY_RUNS = re.compile(
+    r"tests/(tables|detection|analyses|reports|sampling|effects|comparison)/|test_cli|test_auto\.py|test_search"
+    r"|test_interface|test_recipe_keeps_the_contract\[(auto|columnwise|neural)"
+)
+
+
+def pytest_collection_modifyitems(items):
+    """The long files at the top come next, so that both workers end on short ones."""
+    items.sort(key=lambda item: (not MANY_RUNS.search(str(item.path)), item.path.parent != Path(__file__).parent))
+
+
+@pytest.fixture(autouse=True)
+def optimise_only_what_runs_often(request):
+    jax.config.update("jax_disable_most_optimizations", not MANY_RUNS.search(request.node.nodeid))
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def workers_share_compiled_code(tmp_path_factory):
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.getbasetemp().parent / "compiled"))
 
 
 @pytest.fixture

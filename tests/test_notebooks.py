@@ -26,6 +26,7 @@ def test_notebook_is_committed_with_its_pictures(path):
 @each_notebook
 def test_notebook_runs_from_an_empty_folder(path, tmp_path, monkeypatch):
     monkeypatch.setenv("BETJAX_TRIALS", "8")
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
     monkeypatch.delenv("MPLBACKEND", raising=False)  # it would replace the backend that shows the pictures
     assert_clean_run(nbclient.execute(nbformat.read(path, as_version=4), cwd=str(tmp_path), timeout=300))
     assert list(tmp_path.iterdir()) == []

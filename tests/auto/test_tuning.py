@@ -38,8 +38,8 @@ def test_tuning_finds_the_expert_and_the_slope_and_leaves_the_rest():
     assert (tuned.slopes[1], tuned.slope_shares[1], tuned.reserve, tuned.experts[0].gain) == (0.01, 1, 0.03, 1)
 
     pair = shifted(jax.random.key(1), 250)
-    stopping_time = np.argmax(bj.run(tuned, *pair).log_wealth >= np.log(20))
-    assert smooth_stopping_time(tuned, *pair) == pytest.approx(stopping_time, abs=8)
+    shortfall = np.log(20) - np.maximum.accumulate(np.maximum(bj.run(tuned, *pair).log_wealth, 0))
+    assert smooth_stopping_time(tuned, *pair) == pytest.approx(jax.nn.sigmoid(shortfall / 0.4).sum(), abs=0.5)
 
 
 @pytest.mark.parametrize(
