@@ -5,13 +5,16 @@ BIN := $(VENV)/bin
 EXPERIMENTS := power adaptivity unbounded_kernel peeking drift theorem comparison \
 	false_alarms attribution ablation kernel_variants validity effects detection final one_stream deep_kernel
 
-.PHONY: demo test lint experiments bench docs notebooks
+.PHONY: demo test pytest lint experiments bench docs notebooks
 
 demo: $(VENV)/.experiments
 	$(BIN)/python -m experiments.demo
 
-test: lint
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -q
+test: $(VENV)/.dev
+	$(MAKE) --jobs 2 lint pytest
+
+pytest: $(VENV)/.dev
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -q
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -110,7 +110,7 @@ def year(days: int, change_day: int) -> bj.Status:
 def main(argv: Sequence[str] | None = None) -> None:
     args = common.parse(__doc__, argv)
     problems = dict(list(PROBLEMS.items())[:1]) if args.quick else PROBLEMS
-    common.save(args.output, "detection", delays(problems, *((1, 2) if args.quick else (2, 15))))
+    common.save(args.output, "detection", delays(problems, *((1, 2) if args.quick else (2, 10))))
     common.save(args.output, "detection_false_alarms", false_alarms(*((1, 800) if args.quick else (20, 8000))))
     if not args.quick:
         year(365, 200).plot().savefig(args.output / "detection.png", dpi=130)

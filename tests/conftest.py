@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 from pathlib import Path
@@ -18,12 +19,14 @@ if jax.__version_info__ < (0, 11):
     QUICK_FLAGS.append("--xla_cpu_use_fusion_emitters=false")
 os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_FLAGS))
 
+gc.set_threshold(100_000, 50, 100)  # JAX's caches hold millions of objects, which collections would keep rereading.
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 
 # These run a few programs many times. They go first, and the others reuse what they have compiled.
 MANY_RUNS = re.compile(
-    r"tests/(tables|detection|analyses|reports|sampling|effects|comparison)/|test_cli|test_auto\.py|test_search"
+    r"tests/(tables|detection|analyses|reports|sampling|effects|comparison)/|test_cli|test_checkpoint\.py|test_auto\.py|test_search"
     r"|test_interface|test_recipe_keeps_the_contract\[(auto|columnwise|neural)"
 )
 

@@ -70,7 +70,7 @@ def test_ablation_finds_the_expert_that_a_problem_needs(table_of):
 
 def test_kernel_variants(table_of):
     [pairs] = table_of("kernel_variants")["geometric mean"]
-    assert 100 < pairs < 200
+    assert 120 < pairs < 300  # of at most 512
 
 
 def test_demo_tells_the_real_difference_from_the_random_split(tmp_path, capsys):

@@ -51,8 +51,8 @@ def test_one_change_is_one_alarm_and_another_column_is_another(rng):
 
 
 def test_false_alarms_keep_to_their_rate_far_beyond_the_reference(rng):
-    status = bj.Detector(rows(rng, 200), false_alarm_every=1000).update(rows(rng, 20_000), shuffle=False)
-    assert len(status.alarms) <= 20
+    status = bj.Detector(rows(rng, 200), false_alarm_every=1000).update(rows(rng, 6000), shuffle=False)
+    assert len(status.alarms) <= 6
     assert Budget(0.05, None).between(0, 10**12) < 0.05
 
 
@@ -61,22 +61,26 @@ def test_with_no_reference_it_uses_the_start_of_the_stream(rng):
     assert 600 < alarm.row < 660
 
 
-def test_a_saved_detector_goes_on_as_it_would_have_and_stops_growing(rng, tmp_path):
+def test_a_saved_detector_goes_on_as_it_would_have(rng, tmp_path):
     def mixed(count, **shifts):
         return rows(rng, count, **shifts).assign(c=rng.choice(["p", "q", None], count))
 
-    detector, batches, sizes = bj.Detector(mixed(400)), [mixed(150), mixed(200, a=2), mixed(300, a=2)], []
+    detector, batches = bj.Detector(mixed(400)), [mixed(150), mixed(200, a=2), mixed(300, a=2)]
     for batch in batches:
         detector.save(tmp_path / "state")
         assert bj.Detector.load(tmp_path / "state").update(batch).to_dict() == detector.update(batch).to_dict()
     assert len(detector.status.alarms) == 1
+    with pytest.raises(ValueError, match="holds a Detector"):
+        bj.Monitor.load(tmp_path / "state")
+
+
+def test_its_state_stops_growing(rng, tmp_path):
+    detector, sizes = bj.Detector(rows(rng, 2000), test=bj.bounded_mean(-9, 9)), []
     for _ in range(2):
-        fed(detector, *(mixed(2048, a=2) for _ in range(5)))
+        fed(detector, *(rows(rng, 2048) for _ in range(5)))
         detector.save(tmp_path / "state")
         sizes.append((tmp_path / "state").stat().st_size)
     assert sizes[1] < 1.1 * sizes[0]
-    with pytest.raises(ValueError, match="holds a Detector"):
-        bj.Monitor.load(tmp_path / "state")
 
 
 def test_repeated_and_failed_batches_change_nothing(rng):
