@@ -39,7 +39,8 @@ def _table(name: str, width: int) -> np.ndarray:
 
 
 def shifted(size: float, column: int = 0) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-    return lambda rows, table: rows + size * table.std(axis=0) * (np.arange(rows.shape[1]) == column)
+    """Of a column of whole numbers. They stay whole, or their fractions would give the change away."""
+    return lambda rows, table: rows + np.rint(size * table.std(axis=0)) * (np.arange(rows.shape[1]) == column)
 
 
 def misjoined(rows: np.ndarray, table: np.ndarray) -> np.ndarray:
@@ -99,7 +100,8 @@ def false_alarms(trials: int, rows: int) -> pd.DataFrame:
 
 def year(days: int, change_day: int) -> bj.Status:
     """1,000 real rows a day against 10,000, with one of ten columns moved by 0.2 sd."""
-    rng, (usual, moved) = np.random.default_rng(0), (real("modeldata/ames", own, 10) for own in (None, shifted(0.2, 3)))
+    rng = np.random.default_rng(0)
+    usual, moved = (real("nycflights13/flights", own, 10) for own in (None, shifted(0.2, 3)))
     detector, started = bj.Detector(usual(rng, 10_000)), time.process_time()
     for day in range(1, days + 1):
         status = detector.update((moved if day >= change_day else usual)(rng, 1000))

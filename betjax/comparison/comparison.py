@@ -1,5 +1,6 @@
 """A comparison under way: what `two_sample_test` makes from one batch and a `Monitor` from many."""
 
+import math
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
@@ -211,7 +212,8 @@ class Comparison(NamedTuple):
         precise = self.domain.invariance == Invariance.NONE or jax.enable_x64.value
         program = Program(self.test, shape, encoder.width, precise)
         if self.domain.anonymous_columns and self.domain.takes_missing:
-            program = Program.shared(self.test, encoder.width, precise, min(table.rows for table in batch.tables))
+            rounds = min(table.rows for table in batch.tables) if explained else math.inf  # as a detector's epochs
+            program = Program.shared(self.test, encoder.width, precise, rounds)
         try:
             engine = Engine.start(program, self.options.seed)
         except ValueError as error:

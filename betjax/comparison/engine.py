@@ -19,7 +19,7 @@ from betjax.tables.tables import Shape
 
 # A call allocates its working memory anew, so it should read several blocks; an update pays for a whole chunk.
 _CHUNK_ROUNDS, _CHUNK_CELLS = 512, 1 << 21
-_SIZES = (1, 2, 3, 5, 11, 17, LARGEST_RATIO + 1)  # each is compiled when first needed
+_SIZES = (1, 2, 3, 5, 9, 11, 17, LARGEST_RATIO + 1)  # each is compiled when first needed
 _NARROW_WIDTHS = (1, 8, 16, 24, 32, 48, 64)
 _LONG_ROUNDS = 20_000  # from here on, wide padding would cost more than sharing saves
 # Each holds hundreds of memory maps, and Linux allows a process 65,530.
@@ -45,7 +45,7 @@ class Program:
             self._leaves = jax.device_put(leaves)
 
     @classmethod
-    def shared(cls, test: BettingTest, width: int, precise: bool, rounds: int = 0) -> "Program":
+    def shared(cls, test: BettingTest, width: int, precise: bool, rounds: float = 0) -> "Program":
         """For a test that takes missing values and anonymous columns: one padded to serve many widths."""
         step = 1 << max((width - 1).bit_length() - 3, 0)  # at most a quarter wider
         narrow = _NARROW_WIDTHS if rounds < _LONG_ROUNDS else ()
