@@ -125,13 +125,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser, problems = common.parser(__doc__), KNOWN_DENSITIES | TUNING
     parser.add_argument("--held-out", action="store_true", help="run only the held-out problems")
     parser.add_argument("--problem", action="append", choices=problems, help="run only this one; may be repeated")
+    parser.add_argument("--tests", nargs="+", choices=[*SEQUENTIAL, *ONE_COLUMN, *BATCH], help="just these and auto")
     parser.add_argument("--trials", type=int, default=32)
     args = parser.parse_args(argv)
     names = args.problem or (["cauchy shift"] if args.quick else [] if args.held_out else list(problems))
     if not args.problem and not args.quick:
         held_out = families.real("test", 12, holes=False) | families.generated("test", 12)
         problems, names = problems | held_out, [*names, *held_out]
-    horizon, only = (600, ("auto", "Howard-Ramdas", "oracle")) if args.quick else (1536, None)
+    horizon, only = (
+        (600, ("auto", "Howard-Ramdas", "oracle")) if args.quick else (1536, args.tests and ["auto", *args.tests])
+    )
     tables = {name: compare(problems[name], args.trials, horizon, only) for name in tqdm(names, disable=None)}
     table = pd.concat(tables, names=["problem"]).reset_index("problem").reset_index(drop=True)
     table["held_out"] = ~table["problem"].isin(KNOWN_DENSITIES | TUNING)

@@ -210,10 +210,11 @@ class Comparison(NamedTuple):
         shape = schema.observation if encoder.is_plain else (encoder.width,)
         # In float64, unless the observations can be moved to where float32 will do.
         precise = self.domain.invariance == Invariance.NONE or jax.enable_x64.value
-        program = Program(self.test, shape, encoder.width, precise)
         if self.domain.anonymous_columns and self.domain.takes_missing:
             rounds = min(table.rows for table in batch.tables) if explained else math.inf  # as a detector's epochs
             program = Program.shared(self.test, encoder.width, precise, rounds)
+        else:
+            program = Program(self.test, shape, encoder.width, precise)
         try:
             engine = Engine.start(program, self.options.seed)
         except ValueError as error:
