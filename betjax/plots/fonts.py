@@ -12,7 +12,7 @@ def legible(texts: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     """The texts, and the properties to draw them with. A character that no installed font has is spelled as a code."""
     from matplotlib import font_manager, rcParams
 
-    families, lacking = list(rcParams["font.family"]), _not_in(None, set("".join(texts)))
+    families, lacking = list(rcParams["font.family"]), _not_in(None, set("".join(texts)) - {"\n"})
     plain = {font.name for font in font_manager.fontManager.ttflist if (font.style, font.weight) == ("normal", 400)}
     for family in sorted(plain):
         if lacking and "Last Resort" not in family and (rest := _not_in([family], lacking)) != lacking:

@@ -152,6 +152,7 @@ def test_the_plot_shows_the_wealth_the_threshold_and_the_stop(rng):
     np.testing.assert_allclose(wealth.get_ydata()[1:], result.log_wealth / np.log(10))
     assert (threshold.get_ydata()[0], stop.get_xdata()[0]) == (2, result.stopping_time)
     assert len(empty.axes[0].lines) == 2
+    assert figure.axes[1].texts[0].get_text().startswith("level\nmean +")
     pyplot.close(figure), pyplot.close(empty)
 
 
