@@ -75,7 +75,7 @@ def test_a_saved_detector_goes_on_as_it_would_have(rng, tmp_path):
 
 
 def test_its_state_stops_growing(rng, tmp_path):
-    detector, sizes = bj.Detector(rows(rng, 2000), test=bj.bounded_mean(-9, 9)), []
+    detector, sizes = bj.Detector(rows(rng, 2000), test=bj.bounded_mean(-20, 20)), []
     for _ in range(2):
         fed(detector, *(rows(rng, 2048) for _ in range(5)))
         detector.save(tmp_path / "state")
