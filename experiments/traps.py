@@ -30,9 +30,9 @@ def autoregression(rng: Generator, memory: float, rows: int = ROWS) -> np.ndarra
     return lfilter([1], [1, -memory], shocks, axis=0)
 
 
-def faint(rng: Generator) -> np.ndarray:
+def faint(rng: Generator, rows: int = ROWS) -> np.ndarray:
     """Noise over a slow component with a tenth of its variance."""
-    return noise(rng) + 0.3 * autoregression(rng, 0.995)
+    return noise(rng, rows) + 0.3 * autoregression(rng, 0.995, rows)
 
 
 def long_memory(rng: Generator) -> np.ndarray:
@@ -233,6 +233,7 @@ QUIET: dict[str, Case] = {
     ),
     "drifting volatility": twice(lambda rng: noise(rng) * np.exp(slow_series(rng) / 2)),
     "faint slow component": twice(faint),
+    "faint slow component, 600 rows": twice(partial(faint, rows=600)),
     "daily cycle": twice(daily_cycle),
     "ten hosts interleaved, each AR(0.9)": twice(
         lambda rng: np.stack([quick_series(rng, rows=200) for _ in range(10)], 1).reshape(ROWS, WIDTH)
@@ -278,8 +279,7 @@ QUIET: dict[str, Case] = {
     "Monitor: AR(0.9), batches of 100": monitored(partial(quick_series, rows=1000), 100),
     "Monitor: AR(0.9), single rows": monitored(partial(quick_series, rows=100), 1),
     "Monitor: AR(0.99), batches of 100": monitored(partial(slow_series, rows=1000), 100),
-    "Monitor: faint slow component, batches of 1,000": monitored(faint, 1000),
-    "Monitor: faint slow component, batches of 200": monitored(faint, 200),
+    "Monitor: faint slow component, batches of 500": monitored(faint, 500),
     "Monitor: random walks": monitored(lambda rng: noise(rng, 1000).cumsum(axis=0), 100),
     "Monitor: users, id ignored": monitored(users, 50, ignore="user"),
     "Monitor: users, unit=": monitored(users, 50, unit="user"),
@@ -293,6 +293,14 @@ QUIET: dict[str, Case] = {
     "independence: AR(0.99)": lambda rng: bj.independence_test(*np.hsplit(slow_series(rng), [1])),
     "independence: random walks": lambda rng: bj.independence_test(*np.hsplit(noise(rng).cumsum(axis=0), [1])),
     "independence: 10% of rows duplicated": lambda rng: bj.independence_test(*np.hsplit(duplicated(rng), [1])),
+}
+
+# The slow component takes 200 rows to turn, so in that many it is all but a constant: a true difference.
+UNSEEN: dict[str, Case] = {
+    "faint slow component, 200 rows": twice(partial(faint, rows=200)),
+    "faint slow component, 400 rows": twice(partial(faint, rows=400)),
+    "Monitor: faint slow component, batches of 200": monitored(faint, 200),
+    "Monitor: faint slow component, batches of 100": monitored(faint, 100),
 }
 
 FOUND: dict[str, Case] = {

@@ -35,12 +35,8 @@ def advanced(comparison: Comparison, batch: Batch) -> Comparison:
     if comparison.history.stopping_time or not after.history.stopping_time:
         return after
     after, options = _absorbed(comparison, batch, alarmed=True), comparison.options
-    is_small = min(table.rows for table in batch.tables) < FEWEST_EXAMINED
-    if (
-        after.history.stopping_time
-        and is_small
-        and after.memory.doubts(batch.samples[0], after.findings, options.paired)
-    ):
+    rows = min(table.rows for table in batch.tables)
+    if after.history.stopping_time and after.memory.doubts(batch.samples[0], after.findings, options.paired, rows):
         # The alarm waits for a few more rows, which will settle the doubt.
         return after._replace(history=after.history._replace(stopping_time=None, peak=comparison.history.peak))
     return after
@@ -54,8 +50,9 @@ def _absorbed(before: Comparison, given: Batch, alarmed: bool) -> Comparison:
     findings, plan = before.findings.joined(design.findings), before.plan(design) if min(design.sizes) else None
     repeats = bool(design.findings.copies)
     if plan and not options.independent:
-        # A batch that showed no dependence is recorded as shuffled, so that sorting it does no harm.
-        in_order = design.plan(before.largest_ratio, False, options.paired, before.batches) if findings.slow else plan
+        # A sorted batch that showed no dependence is recorded as shuffled, so that its order does no harm.
+        as_given = findings.slow or not design.salt
+        in_order = design.plan(before.largest_ratio, False, options.paired, before.batches) if as_given else plan
         memory = memory.recording(batch.samples, in_order)
         if (alarmed or memory.is_due(findings)) and not (before.history.stopping_time and not findings.slow):
             memory, found = memory.examined(batch.samples[0], findings, declared, alarmed, before.test.null == "means")

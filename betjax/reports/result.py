@@ -35,7 +35,7 @@ class Result:
 
     @property
     def undecided(self) -> bool:
-        """Whether the verdict is "cannot tell": the rows hold too few independent units or stretches."""
+        """Whether the verdict is "cannot tell": too few units or stretches are independent, or an alarm waits."""
         return wording.why_undecided(self._comparison) is not None
 
     @property

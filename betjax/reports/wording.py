@@ -102,6 +102,8 @@ def why_undecided(comparison: Comparison) -> str | None:
     findings, history = comparison.findings, comparison.history
     if history.stopping_time is not None or comparison.pipeline is None:
         return None
+    if not comparison.one_look and history.last >= -math.log(comparison.options.alpha):
+        return "the rows so far hint at a slow wandering that would explain the gap, so the alarm waits for more"
     if few := [column for column, count in findings.slow.items() if count < FEWEST_STRETCHES]:
         return f"too few independent stretches remain in {_columns(comparison, few)}"
     if findings.key is not None and min(findings.units) < FEWEST_STRETCHES:
@@ -162,7 +164,7 @@ def design_notes(comparison: Comparison) -> list[str]:
     if findings.slow:
         advice = "name a clock that the samples share with time=, a unit with unit=, or " * (options.time is None)
         found.append(
-            f"Neighbouring rows are strongly alike in {_columns(comparison, list(findings.slow))}, as in a time "
+            f"Neighbouring rows are alike in {_columns(comparison, list(findings.slow))}, as in a time "
             f"series, so only the means of about {min(findings.slow.values()):,.0f} independent stretches were "
             f"compared there; {advice}pass independent=True if the rows are independent."
         )

@@ -63,11 +63,6 @@ class Findings(NamedTuple):
         """The columns that the rounds must not see."""
         return {*self.names, *self.slow}
 
-    @property
-    def independent_parts(self) -> float:
-        """How many independent units or stretches the worst column has, if its rows are not independent."""
-        return min([*self.slow.values(), min(self.units) if self.key is not None else np.inf])
-
     def joined(self, later: "Findings") -> "Findings":
         """Those of a stream, after one more batch. What was found once stays found."""
         return self._replace(

@@ -7,8 +7,8 @@ import numpy as np
 
 from betjax.sampling.matching import Windows
 from betjax.sampling.samples import Both, Samples
-from betjax.sampling.scores import Scores
-from betjax.sampling.serial import Series, in_row_order, slow_columns, stretches
+from betjax.sampling.scores import Scores, Series
+from betjax.sampling.serial import in_row_order, slow_columns, stretches
 from betjax.sampling.stretches import log_evidence, log_sum
 from betjax.sampling.variance import by_block_length
 
@@ -49,7 +49,8 @@ class Grouping(NamedTuple):
         """Each column's log e-value, and the kind of score that holds most of it."""
         scores = Scores.fit(self.samples, self.columns, linear=linear)
         (owners, kinds), found = scores.layout(), {}
-        logs = log_evidence(*self.series(scores)[0][0][:2], ordered=bool(self.stretches))
+        x, y = self.windows.sums(self.samples, scores, self.weights)
+        logs = log_evidence(*x.minus(y)[:2], ordered=bool(self.stretches), pooled=x.plus(y))
         for column in np.unique(owners).tolist():
             weights = _KIND_WEIGHTS[kinds[owners == column]]
             own = logs[owners == column] + np.log(weights / weights.sum())

@@ -57,19 +57,32 @@ class Windows(NamedTuple):
         x, y = (rng.permutation(windows)[own] for windows, own in zip(dealt.of_rows, units, strict=True))
         return cls((x, y), dealt.size)
 
-    def differences(self, samples: Samples, scores: Scores, weights: Both | None) -> Sums:
-        """The series of x's mean scores less y's. Neighbouring windows are joined if there are many."""
+    def sums(self, samples: Samples, scores: Scores, weights: Both | None) -> tuple[Sums, Sums]:
+        """Each sample's series. Neighbouring windows are joined if there are many."""
+        return self._summed((own // self._step for own in self.of_rows), samples, scores, weights)
 
-        def over(groups: Iterable[np.ndarray]) -> Sums:
-            each = zip(samples, groups, weights or (None, None), strict=True)
-            x, y = (scores.sums(sample, own, -(-self.size // step), weight) for sample, own, weight in each)
+    def differences(self, samples: Samples, scores: Scores, weights: Both | None) -> Sums:
+        """The series of x's mean scores less y's."""
+
+        def apart(x: Sums, y: Sums) -> Sums:
             return x.minus(y) if weights is None else x.minus(y)._replace(squares=0 * x.squares, freedom=0)
 
-        step = -(-self.size // MOST_WINDOWS)
-        joined = over(own // step for own in self.of_rows)
+        joined, step = apart(*self.sums(samples, scores, weights)), self._step
         if step == 1:
             return joined
         # The rows of a window may be correlated across the samples, so the noise is measured on single windows.
-        single = over(np.where(own % step, -1, own // step) for own in self.of_rows)
+        firsts = (np.where(own % step, -1, own // step) for own in self.of_rows)
+        single = apart(*self._summed(firsts, samples, scores, weights))
         squares, freedom = (part[:, 0].sum(axis=0) for part in by_block_length(single))
         return joined._replace(squares=squares / freedom * joined.freedom)
+
+    @property
+    def _step(self) -> int:
+        return -(-self.size // MOST_WINDOWS)
+
+    def _summed(
+        self, groups: Iterable[np.ndarray], samples: Samples, scores: Scores, weights: Both | None
+    ) -> tuple[Sums, Sums]:
+        each = zip(samples, groups, weights or (None, None), strict=True)
+        x, y = (scores.sums(sample, own, -(-self.size // self._step), weight) for sample, own, weight in each)
+        return x, y

@@ -12,12 +12,14 @@ from betjax.sampling.findings import Declared, Findings, Means
 from betjax.sampling.precision import find_roundings
 from betjax.sampling.rounds import Plan, generator
 from betjax.sampling.samples import Both, Sample, Samples
-from betjax.sampling.serial import SUSPICIOUS
+from betjax.sampling.serial import SUSPICIOUS, wanders
+from betjax.sampling.wandering import FEWEST_GROUPS
 
 FEWEST_EXAMINED = 12
 
 _RECORD_PAIRS, _RECORD_CELLS = 2048, 1 << 16
-_SHORT_RECORD, _HINT = 64, 1.0
+_SHORT_RECORD = FEWEST_GROUPS
+_HINT, _HINTED_ODDS = 1.0, 0.5  # a standard score in a short record, and log odds in a longer one
 _MOST_SEEN, _MOST_RECENT = 1 << 20, 1 << 10
 _STAMPS_KEPT = 256
 _HEAD_ROWS = (32, 128, 256, 512, 1024)
@@ -103,11 +105,15 @@ class Memory(NamedTuple):
         found = design.findings._replace(slow=slow, means=means, roundings=find_roundings(design.samples))
         return self._replace(examined_at=self.rounds), found
 
-    def doubts(self, like: Sample, known: Findings, paired: bool) -> bool:
-        """Whether the record is too short to show dependence, and hints at some."""
-        if self.record is None or self.rounds >= _SHORT_RECORD:
+    def doubts(self, like: Sample, known: Findings, paired: bool, batch_rows: int) -> bool:
+        """Whether the record hints at dependence that would explain an alarm, and is too short to show it."""
+        if self.record is None:
             return False
-        return self._design(like, known, paired, _HINT).findings.slow.keys() != known.slow.keys()
+        if self.rounds < _SHORT_RECORD:  # A batch of any size has been examined by itself.
+            hinted = self._design(like, known, paired, _HINT).findings.slow
+            return batch_rows < FEWEST_EXAMINED and hinted.keys() != known.slow.keys()
+        columns = np.setdiff1d(np.arange(like.compared), list(known.hidden))
+        return len(columns) > 0 and wanders([like._replace(columns=own) for own in self.record], columns, _HINTED_ODDS)
 
     def counting_once(self, like: Sample, key: int | None) -> "Memory":
         """The memory that knows each value of `key`, or else each row, starting with those in the record."""

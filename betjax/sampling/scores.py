@@ -30,6 +30,12 @@ class Sums(NamedTuple):
     events: np.ndarray
     """How many rows each score's variance rests on: all of them over its kurtosis."""
 
+    def plus(self, other: "Sums") -> np.ndarray:
+        """The totals of both, in the groups that `minus` keeps, less what their counts explain."""
+        both = (self.counts > 0) & (other.counts > 0)
+        parts = [(own.totals[:, both], own.counts[both]) for own in (self, other)]
+        return np.add(*(totals - np.outer(totals.sum(axis=1), counts / counts.sum()) for totals, counts in parts))
+
     def minus(self, other: "Sums") -> "Sums":
         """The differences of the groups' means, each counted by its precision. Groups with an empty side go."""
         both = (self.counts > 0) & (other.counts > 0)
@@ -37,6 +43,10 @@ class Sums(NamedTuple):
         totals = (self.totals[:, both] * theirs - other.totals[:, both] * mine) / (mine + theirs)
         within = self.squares + other.squares, self.freedom + other.freedom
         return Sums(totals, mine * theirs / (mine + theirs), *within, self.events + other.events)
+
+
+Series = list[tuple[Sums, np.ndarray | None]]
+"""Sums over consecutive groups of rows. A sample's own come with the groups that open a stratum; differences do not."""
 
 
 class Scores(NamedTuple):

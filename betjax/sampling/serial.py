@@ -10,8 +10,9 @@ import numpy as np
 
 from betjax.sampling.matching import MOST_WINDOWS
 from betjax.sampling.samples import Sample
-from betjax.sampling.scores import JOINT, Scores, Sums
+from betjax.sampling.scores import JOINT, Scores, Series
 from betjax.sampling.variance import NO_VARIANCE, by_block_length, excess, threshold
+from betjax.sampling.wandering import wandering
 
 FALSE_FLAGS = 0.005
 """About how often a table of independent rows is taken for a series."""
@@ -20,15 +21,13 @@ SUSPICIOUS = 2.3
 """Once one column is slow, this standard score is enough for another."""
 
 _TOGETHER = 3.2  # the limit for all columns pooled, which shows a component too faint for any one
+_WANDERING = 2.5  # log odds. Of independent samples whose gap is only just plain, about 1% reach it.
 _DOUBT = 0.03  # the chance that a true step is not believed
 _AFTER_CHANGE = 5.0  # Where any step is believed, as in a stream, variances change too, and lengthen the tails.
 _SETTLING_ROWS = 16
 _EFFECTIVE_LENGTHS = 4  # The tests at all block lengths are worth about so many independent ones.
 _SHORTEST_STRATUM = 8
 _LONG_BLOCKS = 8
-
-Series = list[tuple[Sums, np.ndarray | None]]
-"""Sums over consecutive groups of rows, each with the groups that open a stratum."""
 
 
 def in_row_order(samples: Sequence[Sample], opens: Sequence[np.ndarray] | None, scores: Scores) -> Series:
@@ -56,30 +55,25 @@ def slow_columns(
         samples: What the scores are fitted to.
         columns: The columns to examine.
         series_of: Gives the series of the scores.
-        limit: The standard score that one of them must pass; by default one that independent rows seldom do.
+        limit: The standard score that one of them must pass. By default it is one that independent rows seldom do,
+            and a fainter wandering counts too if it explains a gap between the samples.
         least_step: A lone step with this standard score, between independent rows, is a change and not dependence.
     """
     if not len(columns):
         return columns
     scores = Scores.fit(samples, columns, joint=True)
-    (owners, kinds), series = scores.layout(), series_of(scores)
-    if not series:
+    if not (series := series_of(scores)):
         return columns[:0]
-    (each, together), tests = _excesses(series, scores.whitened()), len(owners) * _EFFECTIVE_LENGTHS
-    if each.max() < (limit or threshold(FALSE_FLAGS, tests)) and together < (limit or _TOGETHER):
-        return columns[:0]
-    if split := _split_at_step(series, least_step):
-        left, left_together = _excesses(split, scores.whitened())
-        if (
-            left.max() < (limit or (threshold(_DOUBT, tests) if least_step else _AFTER_CHANGE))
-            and left_together < SUSPICIOUS
-        ):
-            return columns[:0]
-    slow = np.unique(owners[(each > SUSPICIOUS) & (kinds != JOINT)])
-    if not len(slow):
-        return np.unique(owners[each >= min(SUSPICIOUS, each.max())])
+    faint = columns[:0] if limit else wandering(series, scores).beyond(_WANDERING)
+    slow = np.union1d(faint, _overdispersed(series, scores, limit, least_step))
     # A slow column shows in every joint score that it enters, so the others' are looked at again without it.
-    return np.union1d(slow, slow_columns(samples, np.setdiff1d(columns, slow), series_of))
+    return np.union1d(slow, slow_columns(samples, np.setdiff1d(columns, slow), series_of)) if len(slow) else slow
+
+
+def wanders(samples: Sequence[Sample], columns: np.ndarray, log_odds: float = _WANDERING) -> bool:
+    """Whether a wandering along the rows explains the gap between two samples, by more than these odds."""
+    scores = Scores.fit(samples, columns)
+    return wandering(in_row_order(samples, None, scores), scores).log_odds > log_odds
 
 
 def stretches(series: Series, scores: Scores) -> dict[int, float]:
@@ -93,6 +87,21 @@ def stretches(series: Series, scores: Scores) -> dict[int, float]:
         varies = among > NO_VARIANCE * freedom[1, long]
         fewest[varies] = np.minimum(fewest[varies], freedom[0, long] * total[varies] / among[varies])
     return {column: float(fewest[owners == column].min()) for column in np.unique(owners).tolist()}
+
+
+def _overdispersed(series: Series, scores: Scores, limit: float | None, least_step: float) -> np.ndarray:
+    """The columns whose blocks vary too much, unless one step accounts for that."""
+    (owners, kinds), (each, together) = scores.layout(), _excesses(series, scores.whitened())
+    tests = len(owners) * _EFFECTIVE_LENGTHS
+    if each.max() < (limit or threshold(FALSE_FLAGS, tests)) and together < (limit or _TOGETHER):
+        return owners[:0]
+    if split := _split_at_step(series, least_step):
+        left, left_together = _excesses(split, scores.whitened())
+        left_limit = limit or (threshold(_DOUBT, tests) if least_step else _AFTER_CHANGE)
+        if left.max() < left_limit and left_together < SUSPICIOUS:
+            return owners[:0]
+    alone = owners[(each > SUSPICIOUS) & (kinds != JOINT)]
+    return np.unique(alone if len(alone) else owners[each >= min(SUSPICIOUS, each.max())])
 
 
 def _excesses(series: Series, uncorrelated: slice) -> tuple[np.ndarray, float]:

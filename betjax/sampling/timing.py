@@ -11,7 +11,7 @@ from betjax.sampling.interleaving import interleaving
 from betjax.sampling.keys import first_rows, one_each
 from betjax.sampling.matching import Windows
 from betjax.sampling.samples import Both, Samples
-from betjax.sampling.serial import SUSPICIOUS, in_row_order, slow_columns
+from betjax.sampling.serial import SUSPICIOUS, in_row_order, slow_columns, wanders
 from betjax.sampling.sorting import Sorting, ticks
 
 _PLAIN_TREND, _LEFT_OF_TREND = 8.0, 3.0  # standard scores. Without a clock, a weaker trend could cancel by luck.
@@ -137,10 +137,8 @@ def _along_rows(
     clock = sortings[0].clock if sortings[0].clock == sortings[1].clock else None
     timed = None if clock is None else Windows.by_clock(samples[0].column(clock), samples[1].column(clock))
     grouping = Grouping(samples, slow, timed or Windows.by_position((samples[0].size, samples[1].size)))
-    may_cancel, limit = (
-        timed or len(slow_columns(samples, slow, within_strata, _PLAIN_TREND)),
-        None if timed else _LEFT_OF_TREND,
-    )
+    may_cancel = timed or (len(slow_columns(samples, slow, within_strata, _PLAIN_TREND)) and not wanders(samples, slow))
+    limit = None if timed else _LEFT_OF_TREND
     if may_cancel and not len(slow_columns(samples, slow, grouping.against_rows, limit, declared.least_step)):
         slow = slow[:0]
     elif sorted_by:

@@ -93,11 +93,11 @@ def test_no_rejection_is_never_called_the_same(compare, rng, rows, phrase):
 
 def test_neighbours_that_are_alike_are_noted(compare, rng):
     x, y = (frame(rng.normal(size=(300, 3))).assign(b=rng.normal(size=300).cumsum()) for _ in "xy")
-    assert "strongly alike in 'b'," in compare(x, y).notes[0]
+    assert "are alike in 'b'," in compare(x, y).notes[0]
     monitor = Monitor()
     for row in range(100):
         monitor.update(x[row : row + 1], y[row : row + 1])
-    assert "strongly alike in 'b'," in monitor.result.notes[0]
+    assert "are alike in 'b'," in monitor.result.notes[0]
 
 
 def test_a_result_is_strict_json_and_can_be_pickled(rng):

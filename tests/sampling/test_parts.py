@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy import fft, stats
 
-from betjax.sampling import interleaving, memory, stretches
+from betjax.sampling import interleaving, memory, serial, stretches
 from betjax.sampling.samples import Sample
 from betjax.sampling.scores import Scores
 from betjax.sampling.variance import by_block_length
+from experiments import traps
 
 
 def test_sums_and_block_variances_are_those_of_the_rows(rng):
@@ -30,7 +31,7 @@ def test_phase_variances_come_from_the_autocovariances(rng):
 
 def test_the_cosine_powers_are_scipys(rng):
     series = rng.normal(size=(2, 37))
-    np.testing.assert_allclose(stretches._cosine_powers(series), fft.dct(series, norm="ortho") ** 2, atol=1e-12)
+    np.testing.assert_allclose(stretches.cosine_powers(series), fft.dct(series, norm="ortho") ** 2, atol=1e-12)
 
 
 def test_the_evidence_of_independent_groups_is_a_ratio_of_t_densities(rng):
@@ -44,6 +45,41 @@ def test_a_series_needs_more_than_its_t_statistic(rng):
     walks = rng.normal(size=(100, 256)).cumsum(axis=1)
     naive, careful = (stretches.log_evidence(walks, np.ones(256), ordered) > np.log(20) for ordered in (False, True))
     assert careful.mean() <= 0.03 < 0.7 < naive.mean()
+
+
+def test_other_series_testify_to_a_faint_component_beneath_a_quick_one(rng):
+    def draw():
+        return (traps.quick_series(rng) + 0.6 * traps.autoregression(rng, 0.999)).reshape(250, 8, 3).sum(axis=1).T
+
+    alone, together = [], []
+    for x, y in ((draw(), draw()) for _ in range(80)):
+        alone += [stretches.log_evidence(row[None], np.ones(250), True)[0] for row in x - y]
+        together += list(stretches.log_evidence(x - y, np.ones(250), True, x + y))
+    assert np.all(np.array(together) <= np.array(alone) + 1e-9)
+    assert np.sum(np.array(together) > np.log(60)) < np.sum(np.array(alone) > np.log(60)) / 3
+
+
+RAMP = np.linspace(-1, 1, 400)[:, None]
+
+
+@pytest.mark.parametrize(
+    ("draw", "least", "most"),
+    [
+        (lambda rng: (traps.faint(rng, 400), traps.faint(rng, 400)), 32, 40),
+        (lambda rng: rng.normal(size=(2, 400, 3)), 0, 0),
+        (lambda rng: (traps.noise(rng, 400), traps.noise(rng, 400) + 0.4 * traps.FIRST), 0, 1),
+        (lambda rng: (traps.noise(rng, 400), traps.noise(rng, 400) + (RAMP > 0.3) * traps.FIRST), 0, 1),
+        (lambda rng: (traps.noise(rng, 400) + RAMP, traps.noise(rng, 400) + RAMP + 0.4), 0, 1),
+        (lambda rng: rng.normal([[[0]], [[0.4]]], size=(2, 400, 1)).repeat(20, axis=2), 0, 1),
+    ],
+    ids=["wandering", "noise", "shift", "late shift", "shift under a shared trend", "twenty twins"],
+)
+def test_a_gap_is_put_down_to_a_wandering_only_if_there_is_one(rng, draw, least, most):
+    def wanders():
+        samples = [Sample(rows.T, ("number",) * rows.shape[1], rows.shape[1]) for rows in draw(rng)]
+        return serial.wanders(samples, np.arange(samples[0].compared))
+
+    assert least <= sum(wanders() for _ in range(40)) <= most
 
 
 def test_a_full_memory_stays_bounded_and_never_takes_an_old_unit_for_new(rng, monkeypatch):

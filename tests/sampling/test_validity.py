@@ -11,7 +11,7 @@ from experiments.traps import noise
 # Without the design, each of these alarms in most runs.
 QUIET = [
     "AR(0.99)",
-    "faint slow component",
+    "faint slow component, 600 rows",
     "ten hosts interleaved, each at its own level",
     "random walks",
     "10% of rows duplicated",
@@ -45,7 +45,7 @@ def test_differences_are_still_found(name):
 
 def test_the_experiment_writes_its_table(tmp_path):
     validity.main(["--quick", "--output", str(tmp_path)])
-    assert pd.read_csv(tmp_path / "validity.csv")["truth"].tolist() == ["same", "different"]
+    assert pd.read_csv(tmp_path / "validity.csv")["truth"].tolist() == ["same", "same, but cannot be seen", "different"]
 
 
 def test_a_shuffled_verdict_rests_on_the_end_of_the_path():
@@ -111,6 +111,15 @@ def test_an_early_alarm_on_independent_rows_marks_no_column_slow():
     for rng in map(np.random.default_rng, range(4)):
         result = traps.streamed(*(rng.random((2, 64, 2)) < [[[0.2]], [[0.7]]]), size=1)
         assert (result.rejected, result.notes) == (True, [])
+
+
+def test_an_alarm_waits_while_a_wandering_would_explain_it_and_comes_if_the_gap_lasts():
+    rng, monitor = np.random.default_rng(0), bj.Monitor()
+    hint, gap = 0.17 * np.cos(np.linspace(0, np.pi, 200))[:, None], np.array([0.5, -0.4, 0.4])
+    held = monitor.update(noise(rng, 200) + hint, noise(rng, 200) + hint * [1, -1, -1] + gap)
+    assert (held.evalue > 20, held.rejected, held.undecided, held.pvalue > 0.05) == (True, False, True, True)
+    assert "the alarm waits" in str(held).replace("\n", " ")
+    assert monitor.update(noise(rng, 600), noise(rng, 600) + gap).rejected
 
 
 def test_a_reference_in_a_new_order_points_to_the_detector(rng):
