@@ -71,7 +71,7 @@ class _Profile(NamedTuple):
 def wandering(series: Series, scores: Scores) -> Wandering:
     """Judge two samples' own series, or the one series of their differences. Any other kind shows nothing."""
     (owners, kinds), found = scores.layout(), Wandering(-np.inf, scores.columns[:0])
-    is_whole = [opens is None if len(series) == 1 else not np.any(opens[1:]) for _, opens in series]
+    is_whole = [opens is None if len(series) == 1 else opens is not None and not opens[1:].any() for _, opens in series]
     if not all(is_whole) or min(len(sums.counts) for sums, _ in series) < FEWEST_GROUPS:
         return found
     profiles = [_Profile.of(sums) for sums, _ in series]
