@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from betjax.core.numerics import safe_divide
+from betjax.core.numerics import matmul, safe_divide
 
 
 class Mixture(NamedTuple):
@@ -34,6 +34,10 @@ class Mixture(NamedTuple):
         """The members' bets, or their gains, as the mixture's."""
         weights = shares * self._relative()[1]
         return safe_divide(jnp.sum(weights * values, axis=-1), jnp.sum(weights, axis=-1))
+
+    def totals(self, amounts: Array) -> Array:
+        """For a single mixture: `(..., members)` amounts, each in units of its member's wealth, added up in one unit."""
+        return matmul(amounts, self._relative()[1])
 
     def grown(self, gains: Array) -> "Mixture":
         """After each member's wealth is multiplied by `1 + gain`. Only their ratios are kept."""

@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array
 
 from betjax.core.component import PyTree
-from betjax.core.numerics import count_columns, float_dtype, matmul
+from betjax.core.numerics import count_columns, float_dtype, matmul, stored
 from betjax.experts.base import BLOCK_SIZE, LOG_ODDS_TO_GAP, Expert, at_block_end, summed
-from betjax.experts.ranks import Ranked, compressed, stored
+from betjax.experts.ranks import Ranked, compressed
 from betjax.witnesses.base import Offer
 
 _KEPT = 1 - 1 / 64  # of the products, after each block: they follow a drift, and float32 keeps up
@@ -94,9 +94,9 @@ class Conditionals(Expert):
         varying = jnp.maximum(jnp.sum(block.unit > 0, axis=1, keepdims=True, dtype=values.dtype), 1)
         shift = LOG_ODDS_TO_GAP * leads / (block.earlier.astype(values.dtype)[:, None] + self.doubt * varying)
         # Against their geometric mean, which the spoiled ones hardly move.
-        squares = residuals**2 * jnp.exp(-logs / (counts + _PRIOR_RESIDUALS))
-        sizes = self.gains[0] * jnp.log1p(squares / self.bend)
-        surprises = self.gains[1] * jnp.log1p((squares / self.far) ** 2)
+        squares = stored(residuals**2 * stored(jnp.exp(-logs / (counts + _PRIOR_RESIDUALS))))
+        sizes = stored(self.gains[0] * jnp.log1p(squares / self.bend))
+        surprises = stored(self.gains[1] * jnp.log1p((squares / self.far) ** 2))
         mean, fisher, radius, overall = summed(jnp.stack([shift * values, shift * weighted, values * weighted, sizes]))
         scores = mean, fisher, residuals.clip(-_LARGEST, _LARGEST), sizes, surprises, jnp.log1p(radius.clip(0)), overall
 
@@ -131,14 +131,14 @@ def _explained(precision: Array, values: Array, block: Ranked) -> tuple[Array, A
     predictions = (points - matmul(points, precision) / diagonal).clip(-_LARGEST, _LARGEST)
     points = jnp.where(grouped(block.missing, 0), predictions, points)
     weighted = matmul(points, precision)
-    residuals = ~block.missing * ungrouped(weighted * jax.lax.rsqrt(diagonal))
+    residuals = stored(~block.missing * ungrouped(weighted * jax.lax.rsqrt(diagonal)))
     return matmul(points.mT, points), ungrouped(weighted), residuals
 
 
 def _running(sums: Array, values: Array, residuals: Array, block: Ranked) -> tuple[Array, Array]:
     """The sums after the block, and at each round. The leads stop short of it, since they know its labels."""
     contrasts, moved = block.rounds.contrast(block.gaps(values)), (residuals != 0).astype(sums.dtype)
-    log_squares = moved * (jnp.log(residuals**2 + _LEAST_SQUARE) - _MEAN_LOG_SQUARE)
+    log_squares = stored(moved * (jnp.log(residuals**2 + _LEAST_SQUARE) - _MEAN_LOG_SQUARE))
     so_far = np.stack([np.tri(len(contrasts), k=lag, dtype=sums.dtype) for lag in (-1, 0, 0)])
     running = sums[:, None] + matmul(so_far, jnp.stack([contrasts, sum(log_squares), sum(moved)]))
     return running[:, -1] + _IS_LEAD * contrasts[-1], running

@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array
 
 from betjax.core.component import PyTree
-from betjax.core.numerics import count_columns, float_dtype, matmul
+from betjax.core.numerics import count_columns, float_dtype, matmul, stored
 from betjax.experts.base import LOG_ODDS_TO_GAP, Expert, at_block_end, frame_of, in_frame, summed
-from betjax.experts.ranks import Ranked, stored
+from betjax.experts.ranks import Ranked
 from betjax.witnesses.base import Offer
 
 _SPAN = 4  # standard deviations, over which the first harmonic falls from 1 to -1
@@ -68,7 +68,7 @@ class Harmonics(Expert):
         scores = summed(matmul(waves, state.coefficients) * waves).reshape(*block.value.shape[:2], 1) / 2
 
         powers, weights = jnp.stack([waves, waves**2]), jnp.stack([block.labels, block.information]).reshape(2, 1, -1)
-        totals, squares = tallies = state.tallies + matmul(powers.mT * weights, powers)
+        totals, squares = tallies = state.tallies + matmul(stored(powers.mT * weights), powers)
         # Spike and slab: each coefficient's chance of not being 0, and its mean if it is normal instead.
         kept = 1 / (1 + self.effect**2 / 4 * squares)
         means = self.effect**2 / 2 * kept * totals

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from betjax.core.numerics import matmul, safe_divide
+from betjax.core.numerics import matmul, safe_divide, stored
 from betjax.core.rounds import Blinding, Rounds
 
 _MEAN_LOG_GAUSSIAN_STEP = -0.2886  # E log|a - b| for independent standard normals
@@ -105,18 +105,20 @@ class RankWindow(NamedTuple):
         limit = float(jnp.finfo(dtype).max) ** 0.45
         rows = jnp.clip(rounds.flat().astype(dtype), -limit, limit)
         count, pairs, blinding = rows.shape[1], rows[:2], Blinding.of(rows, rounds.present)
-        values, rows = jnp.concatenate([self.values, pairs], axis=1), blinding.hide(rows)
+        values, rows = jnp.concatenate([self.values, pairs], axis=1), stored(blinding.hide(rows))
         missing = jnp.isnan(rows)
         observed = matmul(_band(count, window, window - 1, dtype), jnp.sum(~jnp.isnan(values), axis=0, dtype=dtype))
-        observed += jnp.sum(present & ~missing, axis=0, dtype=dtype)
         leads, from_x, from_y = _compare(rows, values)
+        leads = jnp.where(missing, 0, leads - observed)
+        observed += jnp.sum(present & ~missing, axis=0, dtype=dtype)
         above, below = (present[:, None] & (a > b) for a, b in ((rows, rows[:, None]), (rows[:, None], rows)))
         leads += jnp.sum(above.astype(dtype) - below, axis=0)
         rank, lean = stored(safe_divide(leads, observed)), (from_x - from_y) / (from_x + from_y + _PRIOR_COPIES)
 
         middle = (abs(blinding.reveal(rank)[:2]) < 0.5) & ~jnp.isnan(pairs)
-        steps = abs(pairs[:, None] - values[:, window - 1 : -1]).reshape(4, count, -1)
+        steps = stored(abs(pairs[:, None] - values[:, window - 1 : -1]).reshape(4, count, -1))
         log_steps = _with_slope_of(_log_mean_step, jnp.log(jnp.where(steps > 0, steps, 1)), steps)
+        log_steps = stored(log_steps)
         terms = jnp.where(middle, pairs, 0), middle, log_steps, steps > 0
         bulk, (total, middling, log_steps, moves) = _sum_earlier(self.bulk, terms)
         centre = safe_divide(total, middling)
@@ -124,12 +126,12 @@ class RankWindow(NamedTuple):
         unit = jnp.exp(safe_divide(log_steps, moves) - _MEAN_LOG_GAUSSIAN_STEP) * (moves > 0)
 
         rank = _with_slope_of(_soft_rank, rank, rows, values, unit, observed)
-        value = jnp.where(missing, centre, rows)
+        value = stored(jnp.where(missing, centre, rows))
         standard = stored(safe_divide(value - centre, unit))
         leading = blinding.reveal(standard)[:2]
         tails, beyond = _sum_earlier(self.tails, (leading > 3, leading < -3))
         outlying = beyond.min(axis=0) / (observed + _PRIOR_ORDINARY_VALUES)
-        normal = stored(2**0.5 * jax.lax.erf_inv(rank.ravel())).reshape(rank.shape)
+        normal = stored(2**0.5 * jax.lax.erf_inv(rank))
         forms = rank, normal, standard, lean, from_x + from_y, missing, value, centre, unit, outlying
         return RankWindow(values[:, count:], bulk, tails), Ranked(*forms, seen, rounds, blinding)
 
@@ -138,12 +140,6 @@ def compressed(standard: Array) -> Array:
     """Much the same near the centre, and growing like a square root far from it."""
     standard = standard.clip(-_FARTHEST, _FARTHEST)
     return standard * jax.lax.rsqrt(1 + abs(standard) / 4)
-
-
-def stored(values: Array) -> Array:
-    """The same values. The compiler repeats cheap arithmetic inside each of its users, but never a division."""
-    flat = values.ravel()  # and it vectorises a long formula only along a long axis
-    return (flat / jnp.where(jnp.isnan(flat), 2, 1).astype(flat.dtype)).reshape(values.shape)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -188,25 +184,30 @@ def _sum_earlier(past: Array, terms: tuple[Array, ...]) -> tuple[Array, Array]:
 
 
 def _compare(entries: Array, values: Array) -> tuple[Array, Array, Array]:
-    """For each entry: the recent values below it less those above, and its earlier copies in x and in y."""
+    """For each entry: twice the recent values below it plus those equal to it, and its earlier copies in x and in y."""
     size, rounds, width = entries.shape
     window, new = values.shape[1] - rounds, entries.reshape(size * rounds, width).T
-    bands = (_band(rounds, window, oldest, np.dtype(np.int32)) for oldest in (window - 1, window))
-    recent, earlier = (np.tile(band.T, (2, 1, size)) for band in bands)
-    # The three counts share one integer, and the window is taken a few rows at a time: it is many times faster.
-    rows = values, recent << 2 * _BITS, earlier << np.array([0, _BITS], np.int32)[:, None, None]
+    # The three counts share one integer, and the window is taken a few pairs at a time: it is many times faster.
+    one_x, one_y, one_place = np.uint32(1) << np.arange(3, dtype=np.uint32) * _BITS
+    recent, earlier = (
+        np.tile(_band(rounds, window, oldest, np.dtype(bool)).T, size) for oldest in (window - 1, window)
+    )
+    masks = recent * ~(one_place - 1) | earlier * (one_place - 1)
 
     def in_groups(rows: Array | np.ndarray) -> Array:
-        rows = rows.reshape(-1, rows.shape[-1])
         return jnp.pad(rows, ((0, -len(rows) % _GROUP), (0, 0))).reshape(-1, _GROUP, rows.shape[-1])
 
+    def terms(old: Array, copy: np.uint32) -> Array:
+        return jnp.where(new > old[:, None], 2 * one_place, jnp.where(new == old[:, None], one_place + copy, 0))
+
     def count(counts: Array, group: list[Array]) -> tuple[Array, None]:
-        for index in range(_GROUP):
-            old, lead, copy = group[0][index][:, None], group[1][index], group[2][index]
-            counts += jnp.where(new > old, lead, jnp.where(new < old, -lead, jnp.where(new == old, copy, 0)))
+        for x, y, mask in zip(*group, strict=True):
+            counts += (terms(x, one_x) + terms(y, one_y)) & mask
         return counts, None
 
-    counts, _ = jax.lax.scan(count, jnp.zeros(new.shape, jnp.int32), [in_groups(part) for part in rows])
-    counts, mask = counts.T.reshape(entries.shape), (1 << _BITS) - 1
-    leads, from_x, from_y = counts >> 2 * _BITS, counts & mask, counts >> _BITS & mask
-    return leads.astype(values.dtype), from_x.astype(values.dtype), from_y.astype(values.dtype)
+    counts, _ = jax.lax.scan(count, jnp.zeros(new.shape, jnp.uint32), [in_groups(part) for part in (*values, masks)])
+    counts, field = stored(counts.T.reshape(entries.shape)), one_y - 1
+    places, from_x, from_y = (
+        part.astype(jnp.int32) for part in (counts >> 2 * _BITS, counts & field, counts >> _BITS & field)
+    )
+    return places.astype(values.dtype), from_x.astype(values.dtype), from_y.astype(values.dtype)

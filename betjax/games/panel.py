@@ -82,7 +82,7 @@ class Panel(WitnessTest):
     def bet(self, state: _Books, gaps: Array, rounds: Rounds, seen: Array) -> tuple[_Books, Bets]:
         squares, terms = self._terms(state.squares, gaps, rounds, seen)
         gamblers, wealths, gains = state.gamblers.play(terms.gaps, rounds, terms.slopes)
-        bets = Bets(Mixture(gamblers.log_scale).mean(safe_divide(gains, wealths), terms.shares * wealths))
+        bets = Bets(safe_divide(*Mixture(gamblers.log_scale).totals(terms.shares * jnp.stack([gains, wealths]))))
 
         # This part leaves a reserve that falls like 1 / log t.
         blocks = (seen // BLOCK_SIZE).astype(gaps.dtype)
