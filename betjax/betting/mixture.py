@@ -36,7 +36,7 @@ class Mixture(NamedTuple):
         return safe_divide(jnp.sum(weights * values, axis=-1), jnp.sum(weights, axis=-1))
 
     def totals(self, amounts: Array) -> Array:
-        """For a single mixture: `(..., members)` amounts, each in units of its member's wealth, added up in one unit."""
+        """For one mixture: `(..., members)` amounts, each in units of its member's wealth, added up in one unit."""
         return matmul(amounts, self._relative()[1])
 
     def grown(self, gains: Array) -> "Mixture":

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from betjax.core import compiler
 from betjax.core.component import PyTree
 from betjax.core.evidence import Evidence
 from betjax.core.protocol import BettingTest, Fault, play
@@ -21,6 +22,7 @@ from betjax.tables.tables import Shape
 _CHUNK_ROUNDS, _CHUNK_CELLS = 512, 1 << 21
 _SIZES = (1, 2, 3, 5, 9, 11, 17, LARGEST_RATIO + 1)  # each is compiled when first needed
 _NARROW_WIDTHS = (1, 8, 16, 24, 32, 48, 64)
+_LIGHT_WIDTH = 256  # up to which one core is the quickest
 _LONG_ROUNDS = 20_000  # from here on, wide padding would cost more than sharing saves
 # Each holds hundreds of memory maps, and Linux allows a process 65,530.
 _FUNCTIONS_KEPT = 64
@@ -39,6 +41,7 @@ class Program:
         self.test, self.shape, self.width, self.precise = test, shape, width, precise
         self.dtype = np.float64 if precise else np.float32
         self.block = test.block_size
+        self._is_light = width <= _LIGHT_WIDTH
         # Flattened and moved to the device once: doing so at each call would cost more than a block.
         leaves, self._structure = jax.tree.flatten(test)
         with jax.enable_x64(precise):
@@ -70,8 +73,8 @@ class Program:
             state, report = self._call(
                 self._compiled(_play, size), state, chunk.padded(size, room), np.int32(-(-chunk.rounds // self.block))
             )
-            reports.append(np.asarray(report)[:, : chunk.rounds])
-        return state, np.concatenate(reports, axis=1)
+            reports.append(report)  # Not waiting for it, the host readies the next chunk meanwhile.
+        return state, np.concatenate(reports, axis=1)[:, : block.rounds]
 
     def evidence(self, state: PyTree) -> Evidence | None:
         """The test's evidence about each channel, as NumPy arrays."""
@@ -82,7 +85,7 @@ class Program:
         return self._call(self._compiled(_evidence).eval_shape, state) is not None
 
     def _compiled(self, function: Callable[..., Any], size: int = 0) -> Any:
-        return _jitted(function, self._structure, self.shape, self.precise, size)
+        return _jitted(function, self._structure, self.shape, self._is_light, self.precise, size)
 
     def _call(self, function: Any, *arguments: Any) -> Any:
         with jax.enable_x64(self.precise):
@@ -131,9 +134,9 @@ class Engine(NamedTuple):
 
 
 @functools.lru_cache(_FUNCTIONS_KEPT)
-def _jitted(function: Callable[..., Any], structure: Any, shape: Shape, *variant: object) -> Any:
+def _jitted(function: Callable[..., Any], structure: Any, shape: Shape, one_core: bool, *variant: object) -> Any:
     """JAX keeps compiled code for as long as its function lives, so each variant gets a function that can die."""
-    return jax.jit(functools.partial(function, structure, shape))
+    return jax.jit(functools.partial(function, structure, shape), compiler_options=compiler.options(one_core))
 
 
 def _observations(rows: Array, shape: Any) -> PyTree:

@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.experimental.xla_metadata import set_xla_metadata
 from jax.typing import ArrayLike
 
 from betjax.core.component import PyTree
@@ -87,20 +86,6 @@ def _all_members(size: int, batched: list[bool], conditions: Array) -> tuple[Arr
 def matmul(a: ArrayLike, b: ArrayLike) -> Array:
     """A product at full precision; GPUs otherwise round float32 inputs to ten bits."""
     return jnp.matmul(a, b, precision=jax.lax.Precision.HIGHEST)
-
-
-def stored(values: Array) -> Array:
-    """The same values, worked out once and along one long axis.
-
-    The CPU compiler otherwise repeats a formula inside each of its users, and leaves it unvectorised if the last axis
-    is short or the user is a concatenation. It fuses across `optimization_barrier`, but not across a call.
-    """
-    return set_xla_metadata(_unchanged(values.ravel()), inlineable="false").reshape(values.shape)
-
-
-@jax.jit
-def _unchanged(values: Array) -> Array:
-    return values
 
 
 def safe_divide(numerator: ArrayLike, denominator: ArrayLike) -> Array:

@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from betjax.core.compiler import stored
 from betjax.core.component import PyTree, static
-from betjax.core.numerics import count_columns, stored
+from betjax.core.numerics import count_columns
 from betjax.experts.base import Expert
 from betjax.experts.ranks import Ranked
 from betjax.witnesses.base import Offer

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from betjax.core.compiler import stored
 from betjax.core.component import PyTree
-from betjax.core.numerics import count_columns, float_dtype, matmul, stored
+from betjax.core.numerics import count_columns, float_dtype, matmul
 from betjax.experts.base import BLOCK_SIZE, LOG_ODDS_TO_GAP, Expert, at_block_end, summed
 from betjax.experts.ranks import Ranked, compressed
 from betjax.witnesses.base import Offer
@@ -149,8 +150,8 @@ def _inverse(matrix: Array) -> Array:
     places = np.arange(len(matrix), dtype=np.int32)
 
     def sweep(index: Array, matrix: Array) -> Array:
-        here, row = places == index, matrix[index]
-        edge = jnp.where(here, -1, row)
-        return jnp.where(here[:, None] | here, 0, matrix) - edge[:, None] * edge / row[index]
+        # As a plain outer product it leaves the pivot 2 too high, which no later sweep minds.
+        edge = matrix[index] - (places == index)
+        return matrix - stored(edge)[:, None] * stored(edge / matrix[index, index])
 
-    return -jax.lax.fori_loop(0, len(matrix), sweep, matrix)
+    return 2 * np.eye(len(matrix), dtype=matrix.dtype) - jax.lax.fori_loop(0, len(matrix), sweep, matrix)

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from betjax.core.compiler import stored
 from betjax.core.component import PyTree
-from betjax.core.numerics import count_columns, float_dtype, matmul, stored
+from betjax.core.numerics import count_columns, float_dtype, matmul
 from betjax.experts.base import BLOCK_SIZE, Expert, at_block_end, frame_of, in_frame
 from betjax.experts.ranks import Ranked, compressed
 from betjax.witnesses.base import Offer

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from betjax.core.numerics import matmul, safe_divide, stored
+from betjax.core.compiler import stored
+from betjax.core.numerics import matmul, safe_divide
 from betjax.core.rounds import Blinding, Rounds
 
 _MEAN_LOG_GAUSSIAN_STEP = -0.2886  # E log|a - b| for independent standard normals

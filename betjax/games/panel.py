@@ -82,12 +82,12 @@ class Panel(WitnessTest):
     def bet(self, state: _Books, gaps: Array, rounds: Rounds, seen: Array) -> tuple[_Books, Bets]:
         squares, terms = self._terms(state.squares, gaps, rounds, seen)
         gamblers, wealths, gains = state.gamblers.play(terms.gaps, rounds, terms.slopes)
-        bets = Bets(safe_divide(*Mixture(gamblers.log_scale).totals(terms.shares * jnp.stack([gains, wealths]))))
+        gain, wealth = (Mixture(gamblers.log_scale).totals(terms.shares * amounts) for amounts in (gains, wealths))
 
         # This part leaves a reserve that falls like 1 / log t.
         blocks = (seen // BLOCK_SIZE).astype(gaps.dtype)
         part = jnp.where((seen + len(gains)) % BLOCK_SIZE == 0, 1 / ((blocks + 8) * (1 + jnp.log1p(blocks / 8))), 0)
-        return _Books(squares, gamblers.refill(terms.opening, part)), bets
+        return _Books(squares, gamblers.refill(terms.opening, part)), Bets(safe_divide(gain, wealth))
 
     def strands(self, state: State, rounds: Rounds, level: Array) -> tuple[State, Strands]:
         admitted, rounds = self.domain.screen(rounds)

@@ -16,6 +16,7 @@ from jax import Array
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, PartitionSpec
 
+from betjax.core import compiler
 from betjax.core.component import PyTree
 from betjax.core.numerics import take_rows
 from betjax.studies.trial import Outcome, Trial
@@ -75,7 +76,7 @@ def _may_deadlock(traced: jax.stages.Traced) -> bool:
     return _inspected[traced.jaxpr]
 
 
-@functools.partial(jax.jit, static_argnames=("mesh", "room", "group"))
+@functools.partial(jax.jit, static_argnames=("mesh", "room", "group"), compiler_options=compiler.options(one_core=True))
 def _play_chunk(trial: Trial, key: Array, first: Array, groups: Array, mesh: Mesh, room: int, group: int) -> PyTree:
     """On each device, fill the first `groups` of `room` slots with a group of trials. Their number is not compiled."""
 
