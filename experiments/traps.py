@@ -147,6 +147,16 @@ def rerun(rng: Generator, calls: int, step: int) -> bj.Result:
     return result
 
 
+def event_log(rng: Generator, days: int = 14) -> bj.Result:
+    """Three arms whose users come back, compared again each day. Gives the arm with the most evidence."""
+    log = users(rng, 150).assign(day=rng.integers(days, size=1500))
+    log = log.assign(arm=log["user"] % 3, b=log["b"] > 1, c=log["c"].clip(1) - 1).sort_values("day")
+    for day in range(days):
+        if (result := bj.compare(log[log["day"] <= day], by="arm", control=0, unit="user", time="day")).rejected:
+            break
+    return min(result.arms.values(), key=lambda arm: arm.pvalue)
+
+
 def faster_arm(rng: Generator) -> bj.Result:
     monitor = bj.Monitor()
     for day in range(10):
@@ -224,6 +234,7 @@ QUIET: dict[str, Case] = {
     "both sorted by a column": twice(sorted_rows),
     "30 daily reruns": partial(rerun, calls=30, step=50),
     "120 reruns": partial(rerun, calls=120, step=8),
+    "14 daily reruns on three arms, unit= and time=": event_log,
     "AR(0.5)": twice(partial(autoregression, memory=0.5)),
     "AR(0.9)": twice(quick_series),
     "AR(0.99)": twice(slow_series),

@@ -26,6 +26,7 @@ _LIGHT_WIDTH = 256  # up to which one core is the quickest
 _LONG_ROUNDS = 20_000  # from here on, wide padding would cost more than sharing saves
 # Each holds hundreds of memory maps, and Linux allows a process 65,530.
 _FUNCTIONS_KEPT = 64
+_SETTINGS_KEPT = 1024
 
 _FAULTS = {
     Fault.BAD_VALUE: "a value is missing, infinite or out of bounds, and this test cannot take that",
@@ -45,7 +46,7 @@ class Program:
         # Flattened and moved to the device once: doing so at each call would cost more than a block.
         leaves, self._structure = jax.tree.flatten(test)
         with jax.enable_x64(precise):
-            self._leaves = jax.device_put(leaves)
+            self._leaves = [_setting(leaf, precise) if type(leaf) is float else jax.device_put(leaf) for leaf in leaves]
 
     @classmethod
     def shared(cls, test: BettingTest, width: int, precise: bool, rounds: float = 0) -> "Program":
@@ -137,6 +138,13 @@ class Engine(NamedTuple):
 def _jitted(function: Callable[..., Any], structure: Any, shape: Shape, one_core: bool, *variant: object) -> Any:
     """JAX keeps compiled code for as long as its function lives, so each variant gets a function that can die."""
     return jax.jit(functools.partial(function, structure, shape), compiler_options=compiler.options(one_core))
+
+
+@functools.lru_cache(_SETTINGS_KEPT)
+def _setting(value: float, precise: bool) -> Array:
+    """Moving the default test's settings anew would take a quarter of a small call."""
+    with jax.ensure_compile_time_eval():
+        return jax.device_put(value)
 
 
 def _observations(rows: Array, shape: Any) -> PyTree:
