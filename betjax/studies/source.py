@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from betjax.core.compiler import stored
 from betjax.core.component import Component, PyTree, static
 
 Draw = Callable[[Array, int], PyTree]
@@ -39,7 +40,8 @@ class Source(Component):
             return checked_rows(self.draw(jax.random.fold_in(key, number), times), _PAGE)
 
         def cut(pages: Array) -> Array:
-            return jax.lax.dynamic_slice_in_dim(jax.lax.collapse(pages, 0, 2), offset if widest_offset else 0, size)
+            rows = stored(jax.lax.collapse(pages, 0, 2))
+            return jax.lax.dynamic_slice_in_dim(rows, offset if widest_offset else 0, size)
 
         numbers = first + jnp.arange(math.ceil((widest_offset + size) / _PAGE), dtype=jnp.int32)
         return jax.tree.map(cut, jax.lax.map(page, numbers))

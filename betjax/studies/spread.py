@@ -24,7 +24,7 @@ from betjax.studies.trial import Outcome, Trial
 _DEVICE_AXIS = "devices"
 _CHUNK_TRIALS = 1024
 _CHUNK_PATH_VALUES = 2**22
-_CHUNKS_PER_STUDY = 32
+_CHUNKS_PER_THREAD, _FEWEST_CHUNKS = 4, 8  # enough to share the work out evenly, and to show progress
 _GROUP_BYTES = 2**31
 _BATCHED_LAPACK = re.compile(r'@lapack_.*num_batch_dims = "[1-9]')
 
@@ -37,7 +37,8 @@ def play_chunks(trial: Trial, key: Array, trials: int) -> Generator[tuple[Outcom
     room = min(_CHUNK_TRIALS, max(1, _CHUNK_PATH_VALUES // trial.horizon)) if trial.paths else _CHUNK_TRIALS
     group = min(room, _group_size(trial, key, math.ceil(trials / jax.device_count())))
     compiled, devices, threads = _compile(trial, key, room // group, group)
-    groups = min(room // group, math.ceil(trials / (devices * group * _CHUNKS_PER_STUDY)))
+    chunks = max(_CHUNKS_PER_THREAD * threads, _FEWEST_CHUNKS)
+    groups = min(room // group, math.ceil(trials / (devices * group * chunks)))
 
     def play(first: int) -> PyTree:
         return jax.block_until_ready(compiled(trial, key, np.int32(first), np.int32(groups)))
