@@ -11,7 +11,7 @@ from betjax.betting.payoffs import Linear, Sigmoid
 from betjax.core.component import PyTree
 from betjax.core.nulls import Lottery
 from betjax.core.numerics import count_rows, take_rows
-from betjax.core.protocol import BettingTest, Fault, SequentialTest
+from betjax.core.protocol import CAUSES, BettingTest, Fault, SequentialTest
 from betjax.core.rounds import Rounds
 from betjax.core.run import run
 from betjax.games.game import Game
@@ -103,7 +103,9 @@ def check_fairness(test: BettingTest, pairs: Pairs) -> None:
 
     The rounds are the first ones, some in the middle, some across the first block's end, and the last ones.
     """
-    for lottery in test.hypothesis.lotteries(Rounds(*pairs)):
+    if not (lotteries := list(test.hypothesis.lotteries(Rounds(*pairs)))):
+        raise AssertionError(f"{type(test.hypothesis).__name__} gives no lotteries, so its fairness cannot be checked")
+    for lottery in lotteries:
         _check_mean_wealth(test, lottery, test.hypothesis.one_sided)
 
 
@@ -165,7 +167,9 @@ def _paths(test: SequentialTest, outcomes: list[Rounds], choices: np.ndarray) ->
         paths.append(_headline(info))
         fault, betting = Fault(int(np.max(test.faults(info)))), isinstance(test, BettingTest)
         if fault or np.isnan(paths[-1]).any() or (betting and not np.isfinite(info.log_wealth).all()):
-            raise AssertionError(f"the test broke down on these rounds, with {fault!r}")
+            raise AssertionError(
+                f"the test broke down on these rounds, with {fault.name}: {CAUSES.get(fault, CAUSES[Fault.NOT_FINITE])}"
+            )
     return np.array(paths)
 
 

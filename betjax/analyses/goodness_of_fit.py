@@ -88,8 +88,7 @@ def _without_edges(batch: Batch, log_density: LogDensity) -> tuple[Batch, LogDen
 
 def _numbers(batch: Batch) -> np.ndarray:
     schema, sample = batch.schema, batch.samples[0]
-    if wrong := [name for name, kind in zip(schema.names, schema.kinds, strict=True) if kind != "number"]:
-        raise TypeError(f"only numbers have a density, but column {wrong[0]!r} of z holds something else")
+    schema.require_numbers("only numbers have a density", "z")
     if sample.compared > _MOST_COLUMNS:
         raise ValueError(f"z has {sample.compared:,} columns, but a test of fit takes at most {_MOST_COLUMNS}")
     if isinstance(schema.observation[0], tuple):

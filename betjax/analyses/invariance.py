@@ -53,8 +53,7 @@ def symmetry_test(
     comparison = Comparison.start(check_test(test), options)
     batch = comparison.read((as_sample(z, "z"),))
     schema, (table,) = batch.schema, batch.tables
-    if wrong := [name for name, kind in zip(schema.names, schema.kinds, strict=True) if kind != "number"]:
-        raise TypeError(f"only numbers have a mirror image, but column {wrong[0]!r} of z holds something else")
+    schema.require_numbers("only numbers have a mirror image", "z")
     centres = _centres(centre, schema)
     offsets = _offsets(table, schema, centres)
     # A test that ignores the origin is spared the rounding of adding the centre back.

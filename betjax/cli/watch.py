@@ -2,6 +2,7 @@
 
 import argparse
 import hashlib
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -11,7 +12,11 @@ from betjax.analyses.detector import Detector
 from betjax.cli import table_options
 from betjax.cli.file_options import add_file_options, file_settings
 from betjax.cli.output import DIFFERENT, NO_DIFFERENCE, show, with_notes
+from betjax.detection.clocks import unclocked
 from betjax.detection.status import Status
+from betjax.detection.watch import Watch
+from betjax.files.settings import EmptyError
+from betjax.tables.tables import as_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,11 +52,7 @@ def _watch(arguments: argparse.Namespace) -> int:
         detector, notes = _opened(arguments, state), []
         earlier = len(detector.watch.alarms)
         for path in arguments.batches:
-            if (digest := _digest(path)) not in detector.watch.sources:
-                (_, batch), _, found = _read([arguments.reference, path], arguments)
-                detector.update(batch)
-                detector.watch = detector.watch._replace(sources=(*detector.watch.sources, digest))
-                notes += found
+            notes += _feed(detector, path, arguments)
         status, notes = Status(detector.watch, earlier), list(dict.fromkeys(notes))
         report = json.dumps(status.to_dict() | {"notes": [*status.notes, *notes]}, allow_nan=False)
         if arguments.plot:
@@ -62,13 +63,27 @@ def _watch(arguments: argparse.Namespace) -> int:
     return DIFFERENT if status.new_alarms else NO_DIFFERENCE
 
 
+def _feed(detector: Detector, path: str, arguments: argparse.Namespace) -> list[str]:
+    """Read one batch, unless it has been read. Gives the notes."""
+    if (digest := _digest(path)) in detector.watch.sources:
+        return ["files that had been read before were skipped"]
+    try:
+        (_, batch), _, notes = _read([arguments.reference, path], arguments)
+    except ValueError as error:
+        if not isinstance(error.__cause__, EmptyError):
+            raise
+        return [str(error)]
+    detector.update(batch)
+    detector.watch = detector.watch._replace(sources=(*detector.watch.sources, digest))
+    return notes
+
+
 def _opened(arguments: argparse.Namespace, state: Path) -> Detector:
     """The saved detector, if it is the one that the arguments describe, or else a new one."""
     [reference], keywords, _ = _read([arguments.reference], arguments)
     fresh, digest = Detector(false_alarm_every=arguments.false_alarm_every, **keywords), _digest(arguments.reference)
     detector = Detector.load(state) if state.exists() else fresh
-    saved, asked = ((own.watch.gate.options, own.watch.budget) for own in (detector, fresh))
-    if saved != asked:
+    if not _same_options(detector.watch, fresh.watch, reference):
         raise ValueError(f"{arguments.state} was started with other options: repeat those, or name a new --state")
     known, *batches = detector.watch.sources or [""]
     if digest != known and detector is not fresh and not arguments.accept:
@@ -77,6 +92,13 @@ def _opened(arguments: argparse.Namespace, state: Path) -> Detector:
         detector.accept(reference if digest != known else None)
     detector.watch = detector.watch._replace(sources=(digest, *batches))
     return detector
+
+
+def _same_options(saved: Watch, asked: Watch, reference: "pd.DataFrame") -> bool:
+    """But for the clocks that the saved one found in its reference."""
+    tables = [as_table(reference, "the reference"), saved.baseline or (saved.reference and saved.reference.table)]
+    gates = itertools.chain([asked.gate], (unclocked(asked.gate, table) for table in tables if table))
+    return saved.budget == asked.budget and any(gate.options == saved.gate.options for gate in gates)
 
 
 def _read(paths: list[str], arguments: argparse.Namespace) -> tuple[list["pd.DataFrame"], dict[str, Any], list[str]]:

@@ -122,9 +122,7 @@ class Log(NamedTuple):
             _refuse_text(self.gate.pipeline.schema, batch.schema)
         waiting = (*self.waiting, holding.copied(table, batch.schema.given))
         labels = (*self.labels, *values.as_labels(column))
-        self = self._replace(
-            gate=self.gate.opened(batch, explained=False), groups=groups, waiting=waiting, labels=labels
-        )
+        self = self._replace(gate=self.gate.opened(batch, lasting=True), groups=groups, waiting=waiting, labels=labels)
         return self._flushed() if table.rows >= _BATCH or len(labels) >= _WINDOW else self
 
     def packed(self) -> "Log":

@@ -121,9 +121,12 @@ class Comparison(NamedTuple):
         return design.plan(self.largest_ratio, options.shuffle, options.paired, self.batches + order, options.seed)
 
     def opened(
-        self, batch: Batch, all_rows: tuple[np.ndarray, ...] | None = None, explained: bool = True
+        self, batch: Batch, all_rows: tuple[np.ndarray, ...] | None = None, lasting: bool = False
     ) -> "Comparison":
-        """Ready to bet on a batch, whose rows it counts. If `all_rows` are known, the encoding is made to fit them."""
+        """Ready to bet on a batch, whose rows it counts. If `all_rows` are known, the encoding is made to fit them.
+
+        A `lasting` comparison is part of something longer, such as a detector: it is unpadded, and names no columns.
+        """
         schema, tables = batch.schema, batch.tables
         if self.pipeline:
             encoder = self.pipeline.encoder.following(schema, self.used)
@@ -134,7 +137,7 @@ class Comparison(NamedTuple):
             raise TypeError(f"column {name!r} holds categories, but this test needs bounded numbers: ignore the column")
         for table in tables:
             encoder.check(table, schema, self.domain)
-        pipeline = (self.pipeline or self._first_pipeline(batch, encoder, explained))._replace(
+        pipeline = (self.pipeline or self._first_pipeline(batch, encoder, lasting))._replace(
             schema=schema, encoder=encoder
         )
         offered = self.rows[0] + tables[0].rows, self.rows[1] + tables[-1].rows
@@ -205,13 +208,13 @@ class Comparison(NamedTuple):
         constant = np.clip(0, *map(np.ravel, self.domain.bounds or (0, 0))).astype(block.rows.dtype)
         return block._replace(rows=np.where(np.isin(columns, list(hidden)), constant, block.rows))
 
-    def _first_pipeline(self, batch: Batch, encoder: Encoder, explained: bool) -> Pipeline:
+    def _first_pipeline(self, batch: Batch, encoder: Encoder, lasting: bool) -> Pipeline:
         schema = batch.schema
         shape = schema.observation if encoder.is_plain else (encoder.width,)
         # In float64, unless the observations can be moved to where float32 will do.
         precise = self.domain.invariance == Invariance.NONE or jax.enable_x64.value
         if self.domain.anonymous_columns and self.domain.takes_missing:
-            rounds = min(table.rows for table in batch.tables) if explained else math.inf  # as a detector's epochs
+            rounds = math.inf if lasting else min(table.rows for table in batch.tables)
             program = Program.shared(self.test, encoder.width, precise, rounds)
         else:
             program = Program(self.test, shape, encoder.width, precise)
@@ -222,7 +225,7 @@ class Comparison(NamedTuple):
                 name = schema.names[min(encoder.categories)]
                 raise ValueError(f"{error} (column {name!r} holds categories, which take several columns)") from error
             raise
-        needed = explained and self.test.streams == 2 and not program.keeps_evidence(engine.state)
+        needed = not lasting and self.test.streams == 2 and not program.keeps_evidence(engine.state)
         attribution = Attribution(program, self.options.seed) if needed else None
         return Pipeline(schema, encoder, batch.context, engine, attribution)
 

@@ -13,7 +13,7 @@ from jax import Array
 from betjax.core import compiler
 from betjax.core.component import PyTree
 from betjax.core.evidence import Evidence
-from betjax.core.protocol import BettingTest, Fault, play
+from betjax.core.protocol import CAUSES, BettingTest, Fault, play
 from betjax.core.rounds import LARGEST_RATIO, Rounds
 from betjax.encoding.block import Block
 from betjax.tables.tables import Shape
@@ -28,10 +28,9 @@ _LONG_ROUNDS = 20_000  # from here on, wide padding would cost more than sharing
 _FUNCTIONS_KEPT = 64
 _SETTINGS_KEPT = 1024
 
-_FAULTS = {
-    Fault.BAD_VALUE: "a value is missing, infinite or out of bounds, and this test cannot take that",
-    Fault.NOT_FINITE: "its witness, payoff or bettor gave NaN or overflowed. Rescale the data, or use the default test",
-    Fault.TOO_LONG: "it has reached its capacity. Build it with a larger `capacity`, or use a test that forgets",
+_ADVICE = {
+    Fault.NOT_FINITE: ". Rescale the data, or use the default test",
+    Fault.TOO_LONG: ". Build it with a larger `capacity`, or use a test that forgets",
 }
 
 
@@ -126,9 +125,9 @@ class Engine(NamedTuple):
             latest, report = program.play(state, pending)
             reports.append(report)
         log_wealth, saturated, faults = np.concatenate(reports, axis=1)
-        fault = Fault.NOT_FINITE if np.isnan(log_wealth).any() else int(faults[-1])
+        fault = Fault.NOT_FINITE if np.isnan(log_wealth).any() else Fault(int(faults[-1]))
         if fault:
-            raise ValueError(f"the test could not go on: {_FAULTS[Fault(fault)]}")
+            raise ValueError(f"the test could not go on: {CAUSES[fault]}{_ADVICE.get(fault, '')}")
         # A pair that is replayed among larger rounds may be bet on differently. What it won the first time stands.
         growth = log_wealth[replayed:].astype(float) - (log_wealth[replayed - 1] if replayed else self.level)
         return Engine(program, state, pending, latest, float(log_wealth[-1])), growth, bool(saturated[-1])

@@ -47,7 +47,7 @@ class Null(Component):
 
     def lotteries(self, rounds: Rounds) -> Iterator[Lottery]:
         """Laws made from these rounds, under which every factor must average 1."""
-        raise NotImplementedError
+        raise NotImplementedError(f"to be checked, {type(self).__name__} needs `lotteries`: the laws that it allows")
 
 
 class Exchangeable(Null):

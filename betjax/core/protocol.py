@@ -24,9 +24,17 @@ class Fault(enum.IntEnum):
     BAD_VALUE = 1
     """An observation was NaN, infinite or out of bounds, and the test cannot take that."""
     NOT_FINITE = 2
-    """The witness, payoff or bettor gave NaN, or a score overflowed."""
+    """The witness, payoff or bettor gave NaN, a score overflowed, or a payoff left its range."""
     TOO_LONG = 3
     """The stream passed 2**31 - 1 rounds, or the capacity of a competitor that cannot forget."""
+
+
+CAUSES = {
+    Fault.BAD_VALUE: "a value is missing, infinite or out of bounds, and this test cannot take that",
+    Fault.NOT_FINITE: "a score was NaN or overflowed, or a payoff lay outside [-1, 1]",
+    Fault.TOO_LONG: "the test has reached its capacity",
+}
+"""Each fault in words."""
 
 
 class Info(NamedTuple):
@@ -57,7 +65,7 @@ class Strands(NamedTuple):
 class SequentialTest(Component):
     """A test that reads rounds one after another and may reject at any of them.
 
-    A test of pairs writes `init`, `advance` and `rejects`. One that takes larger rounds writes `play` too.
+    A test of pairs writes `init`, `advance` and `rejects`. One that takes larger rounds is a `RoundTest`.
     """
 
     def init(self, key: Array, example: PyTree) -> PyTree:
@@ -123,6 +131,16 @@ class SequentialTest(Component):
     def within(self, horizon: int) -> "SequentialTest":
         """An equivalent test for streams of at most `horizon` rounds, which may hold less memory."""
         return self
+
+
+class RoundTest(SequentialTest):
+    """A test that writes `play` in place of `advance`."""
+
+    def play(self, state: PyTree, rounds: Rounds) -> tuple[PyTree, PyTree]:
+        raise NotImplementedError
+
+    def advance(self, state: PyTree, xs: PyTree, ys: PyTree) -> tuple[PyTree, PyTree]:
+        return self.play(state, Rounds(xs, ys))
 
 
 class BettingTest(SequentialTest):

@@ -59,7 +59,7 @@ class Epoch(NamedTuple):
         every = max(feeds * len(lanes) / budget.between(start, start + feeds * stride), 1)
         options, findings = gate.options._replace(seed=int(rng.integers(2**31))), Findings(names=hidden)
         fresh = Comparison(ShiryaevRoberts(gate.test, every, feeds), gate.domain, options, findings=findings)  # type: ignore[arg-type]
-        return cls(number, start, stride, spare, feeds, fresh.opened(batch, explained=False))
+        return cls(number, start, stride, spare, feeds, fresh.opened(batch, lasting=True))
 
     def played(self, batch: Batch, rows: np.ndarray) -> tuple["Epoch", np.ndarray]:
         """Bet on these rows of the batch's y, as long as the reference lasts. Gives the log-wealth after each."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from betjax.detection.clocks import clocks
 from betjax.detection.watch import Watch
 from betjax.plots.canvas import new_figure
 from betjax.plots.fonts import legible
@@ -67,7 +68,15 @@ class Status:
         if watch.reference is None or not watch.reference.table.rows:
             found.append("It is gathering rows to compare later ones with.")
         elif watch.reference.key is not None:
-            found.append(f"Each value of {listing([names[watch.reference.key]])} is one unit, read once.")
+            advice = "; if it is a clock name it with time=, or pass independent=True"
+            found.append(
+                f"Each value of {listing([names[watch.reference.key]])} is one unit, read once, "
+                f"so only {watch.units:,} of the rows were read{advice * (watch.gate.options.unit is None)}."
+            )
+        if watch.reference and pipeline:
+            counting = clocks(watch.gate.read((watch.baseline or watch.reference.table,)))
+            if unwatched := [name for name in counting if name in pipeline.context]:
+                found.append(f"Not watched, since the rows only count along in them: {listing(unwatched)}.")
         if watch.reference and (slow := watch.reference.strides):
             found.append(
                 f"Neighbouring rows are alike in {listing(names[at] for at in slow)}, so only rows far apart are "

@@ -8,6 +8,7 @@ from betjax.comparison.batch import Batch
 from betjax.comparison.comparison import Comparison
 from betjax.comparison.in_hand import designed, judged
 from betjax.detection import intake
+from betjax.detection.clocks import unclocked
 from betjax.detection.epochs import Budget, Epoch
 from betjax.detection.history import Recent, Trace
 from betjax.detection.reference import FEWEST_UNITS, Reference
@@ -55,15 +56,17 @@ class Watch(NamedTuple):
 
     def against(self, table: Table) -> "Watch":
         """With this as the reference and the baseline."""
+        self = self._replace(gate=unclocked(self.gate, table))
         batch = self.gate.read((table,))
-        self = self._replace(gate=self.gate.opened(batch, explained=False), baseline=None, epochs=())
+        self = self._replace(gate=self.gate.opened(batch, lasting=True), baseline=None, epochs=())
         table = holding.stacked([holding.copied(table, batch.schema.given)])
         return self._replace(reference=Reference.of(table, self.gate, None), gathered=None, room=0)
 
     def advanced(self, table: Table, shuffle: bool) -> "Watch":
         """After one more batch."""
+        self = self._replace(gate=unclocked(self.gate, table))
         batch = self.gate.read((table,))
-        self = self._replace(gate=self.gate.opened(batch, explained=False), batches=self.batches + 1)
+        self = self._replace(gate=self.gate.opened(batch, lasting=True), batches=self.batches + 1)
         memory, old = (
             (self.memory, 0) if self.gate.options.independent else intake.old_rows(self.memory, batch.samples[0])
         )

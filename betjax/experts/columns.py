@@ -1,6 +1,5 @@
 """Experts with nothing to learn, on one column at a time or on the sum over columns."""
 
-import functools
 from collections.abc import Callable
 
 import jax
@@ -94,7 +93,8 @@ def far_below(block: Ranked) -> Array:
 
 def _sine(half_turns: Array) -> Array:
     """`sin(pi t)` on [-1, 1], to within 1e-6. The library's is not vectorised."""
-    return half_turns * (1 - half_turns**2) * functools.reduce(lambda total, term: total * half_turns**2 + term, _SINE)
+    squares = half_turns**2
+    return half_turns * (1 - squares) * sum(term * squares**power for power, term in enumerate(reversed(_SINE)))
 
 
 def _gaps(feature: Feature, block: Ranked) -> Array:

@@ -13,7 +13,7 @@ from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from betjax.files import settings as limits
 from betjax.files.layout import find_layout
-from betjax.files.settings import File, Settings, check_size
+from betjax.files.settings import EmptyError, File, Settings, check_size
 from betjax.tables.spellings import needed_marks
 from betjax.tables.tables import listing
 
@@ -36,7 +36,7 @@ def read_delimited(text: bytes, settings: Settings) -> File:
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
     start, names, notes = find_layout(rows, settings, sep, quoted=head[0].startswith('"'))
     if start == len(rows):
-        raise ValueError("has no rows of data")
+        raise EmptyError("has no rows of data")
     check_size(text.count(b"\n") - start, len(names))
     table = _fields(text, len("".join(head[: (0, *ends)[start]]).encode()), sep, names)
     marks = needed_marks(islice((cell.strip() for row in rows[start:] for cell in row), 20_000))

@@ -17,7 +17,7 @@ from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from betjax.files import settings as limits
 from betjax.files.delimited import read_delimited
-from betjax.files.settings import File, Settings, check_bytes, check_size, find_name
+from betjax.files.settings import EmptyError, File, Settings, check_bytes, check_size, find_name
 from betjax.tables.tables import listing
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
@@ -30,7 +30,7 @@ def read_file(path: str, settings: Settings) -> File:
         file = _READERS.get(Path(path).suffix.lower(), _read_text)(source, size, settings)
         check_size(*file.table.shape)
         if not all(file.table.shape):
-            raise ValueError("has no rows of data")
+            raise EmptyError("has no rows of data")
         file.path = path
         return file
 

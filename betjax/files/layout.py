@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from betjax.files.settings import MISSING, Settings, check_size
+from betjax.files.settings import MISSING, EmptyError, Settings, check_size
 from betjax.tables.tables import listing
 from betjax.tables.values import is_numeral
 
@@ -25,7 +25,7 @@ def find_layout(
     filled = {at: [cell.strip() for cell in row] for at, row in enumerate(rows) if at >= settings.skip}
     filled = {at: row for at, row in filled.items() if any(row)}
     if not filled:
-        raise ValueError("is empty" + f" after the {settings.skip} lines of --skip" * bool(settings.skip))
+        raise EmptyError("is empty" + f" after the {settings.skip} lines of --skip" * bool(settings.skip))
     width = Counter(len(row) for row in reversed(filled.values())).most_common(1)[0][0]
     check_size(0, width)
     if not settings.sep:

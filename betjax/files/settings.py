@@ -16,6 +16,10 @@ MAX_EXPANSION, SMALL_FILE = 200, 2**27
 MISSING = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "\\N", "?")
 
 
+class EmptyError(ValueError):
+    """A file has no rows."""
+
+
 class Settings(NamedTuple):
     """Answers to what a file leaves open. The fields follow the options of `betjax compare`."""
 

@@ -10,7 +10,7 @@ from jax import Array
 from betjax.core.component import PyTree
 from betjax.core.domain import Domain
 from betjax.core.numerics import cast_like, count_rows, float_dtype
-from betjax.core.protocol import BettingTest, Info
+from betjax.core.protocol import BettingTest, Info, RoundTest
 from betjax.core.rounds import Rounds
 from betjax.stopping.wealth import UNLIMITED, Wealth
 from betjax.witnesses.base import Witness
@@ -35,7 +35,7 @@ class Bets(NamedTuple):
     bet: Array | None = None
 
 
-class WitnessTest(BettingTest):
+class WitnessTest(RoundTest, BettingTest):
     """A witness, and a way of betting on its gaps."""
 
     @property
@@ -70,9 +70,6 @@ class WitnessTest(BettingTest):
         saturated = state.seen + jnp.arange(count, dtype=jnp.int32) >= (self.scorer.capacity or UNLIMITED)
         info = Info(log_wealth, saturated, fault, bets.payoff, bets.bet)
         return State(witness, bettor, state.seen + count, wealth), info
-
-    def advance(self, state: State, xs: PyTree, ys: PyTree) -> tuple[State, Info]:
-        return self.play(state, Rounds(xs, ys))
 
     @property
     def takes_rounds(self) -> bool:

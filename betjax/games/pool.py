@@ -14,11 +14,11 @@ from betjax.core.component import PyTree
 from betjax.core.domain import Domain
 from betjax.core.evidence import Evidence
 from betjax.core.nulls import NULLS, Null, Subject
-from betjax.core.protocol import BettingTest, Info
+from betjax.core.protocol import BettingTest, Info, RoundTest
 from betjax.core.rounds import Rounds
 
 
-class Pool(BettingTest):
+class Pool(RoundTest, BettingTest):
     """Tests that share one unit of wealth. It trails each by at most the log of that test's share."""
 
     tests: tuple[BettingTest, ...]
@@ -41,9 +41,6 @@ class Pool(BettingTest):
         log_wealths, saturated, faults = (jnp.stack([info[field] for _, info in played], -1) for field in range(3))
         log_wealth = Mixture(log_wealths).log_wealth(jnp.asarray(self.weights, log_wealths.dtype))
         return tuple(own for own, _ in played), Info(log_wealth, saturated.any(axis=-1), faults.max(axis=-1))
-
-    def advance(self, state: tuple[PyTree, ...], xs: PyTree, ys: PyTree) -> tuple[tuple[PyTree, ...], Info]:
-        return self.play(state, Rounds(xs, ys))
 
     def evidence(self, state: tuple[PyTree, ...]) -> Evidence | None:
         found = (test.evidence(own) for test, own in zip(self.tests, state, strict=True))

@@ -13,7 +13,7 @@ from betjax.core.component import PyTree
 from betjax.core.domain import Domain
 from betjax.core.evidence import Evidence
 from betjax.core.numerics import count_columns, float_dtype
-from betjax.core.protocol import BettingTest, Info, Strands
+from betjax.core.protocol import BettingTest, Info, RoundTest, Strands
 from betjax.core.rounds import Rounds
 from betjax.stopping.wealth import Wealth
 
@@ -32,7 +32,7 @@ class _ToleranceState(NamedTuple):
     wealth: Wealth
 
 
-class Tolerant(BettingTest):
+class Tolerant(RoundTest, BettingTest):
     """Rejects only if the total variation distance exceeds `tolerance`, by mixing constant bets on two payoffs.
 
     For any h in [0, 1], `h(x) - h(y)` averages at most that distance; here h is whether a column lies below a
@@ -84,9 +84,6 @@ class Tolerant(BettingTest):
         )
         wealth, log_wealth, _ = state.wealth.multiply(jnp.log1p(gain), inner.fault == 0)
         return state._replace(mixture=mixture, wealth=wealth), Info(log_wealth, inner.saturated, inner.fault)
-
-    def advance(self, state: _ToleranceState, xs: PyTree, ys: PyTree) -> tuple[_ToleranceState, Info]:
-        return self.play(state, Rounds(xs, ys))
 
     def evidence(self, state: _ToleranceState) -> Evidence | None:
         return self.test.evidence(state.inner)

@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from betjax.core.component import PyTree
 from betjax.core.domain import Domain
 from betjax.core.numerics import KahanSum, blank_rows, count_columns, flatten_rows, float_dtype, take_rows
-from betjax.core.protocol import SequentialTest
+from betjax.core.protocol import RoundTest
 from betjax.core.rounds import Rounds
 from betjax.intervals import bounds
 from betjax.stopping.wealth import Clock
@@ -26,7 +26,7 @@ class Totals(NamedTuple):
     fault: Array
 
 
-class ConfidenceSequence(SequentialTest):
+class ConfidenceSequence(RoundTest):
     """Keeps running sums, from which an interval follows. As a test, it rejects when `truth` falls outside.
 
     So `simulate` gives its coverage, if `truth` is the parameter's value for the source.
@@ -58,9 +58,6 @@ class ConfidenceSequence(SequentialTest):
         clock, each = clock.tick(admitted, terms.reshape(len(terms), -1).sum(axis=1))
         total, sums = total.add(blank_rows(terms, each.fault != 0))
         return (learner, total, clock), Totals(sums, each.fault)
-
-    def advance(self, state: PyTree, xs: PyTree, ys: PyTree) -> tuple[PyTree, Totals]:
-        return self.play(state, Rounds(xs, ys))
 
     def rejects(self, info: Totals, alpha: ArrayLike) -> Array:
         low, high = self.interval(info, alpha)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from betjax.reports.effects import EVERY_LOOK
 from betjax.reports.forms import effects_frame, findings_frame, json_finding
 from betjax.reports.report import Finding, Link, Report
 from betjax.reports.result import Result
@@ -39,6 +40,7 @@ class Alarm(NamedTuple):
         )
         headline = f"Alarm at row {row:,}, in batch {batch:,}: a change from about row {onset:,}."
         page = result.page(report)._replace(verdict=headline)
+        page = page._replace(notes=[note.replace(EVERY_LOOK, "describe and do not prove") for note in page.notes])
         page = page._replace(sentences=["x is the reference, and y the rows since then.", *what_differs(report)])
         return cls(row, batch, onset, report, {found.name: effects[found.name] for found in report.findings}, page)
 

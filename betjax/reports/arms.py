@@ -100,6 +100,6 @@ class ArmsResult:
         remarks += [f"The latest {counted(self.waiting, 'event')} will count once they fill a window."] * bool(
             self.waiting
         )
-        pages = ((shorten(name, 40), arm.page()) for name, arm in self.arms.items())
+        pages = ((shorten(name, 40), arm.page(all_columns=True)) for name, arm in self.arms.items())
         arms = [page._replace(verdict=f"{name} (y) against {control} (x). {page.verdict}") for name, page in pages]
         return [Page(f"{verdict} ({figures})." if arms else "Nothing has been compared yet.", remarks, [], []), *arms]

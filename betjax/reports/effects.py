@@ -15,6 +15,8 @@ from betjax.reports import wording
 from betjax.reports.summaries import shorten, spell
 from betjax.tables.tables import listing
 
+EVERY_LOOK = "hold at every look, one at a time"
+
 _COLUMNS_SHOWN, _FEW_COLUMNS = 12, 3
 
 Bounds = Mapping[Hashable, tuple[float, float]]
@@ -167,15 +169,23 @@ class Sizes:
         return min(counts)
 
 
-def with_sizes(page: wording.Page, comparison: Comparison, sizes: Sizes, named: list[Hashable]) -> wording.Page:
-    """The page with the effects on the columns `named`, or on all if they are few, and with a tolerance's verdict."""
-    shown = named[:_COLUMNS_SHOWN] or (sizes.names if len(sizes.names) <= _FEW_COLUMNS else ())
+def with_sizes(
+    page: wording.Page, comparison: Comparison, sizes: Sizes, named: list[Hashable], all_columns: bool = False
+) -> wording.Page:
+    """The page with the effects on the columns `named`, on the others if they are few, and a tolerance's verdict."""
+    others = sizes.names if len(sizes.names) <= (_COLUMNS_SHOWN if all_columns else _FEW_COLUMNS * (not named)) else ()
+    shown = list(dict.fromkeys([*named, *others]))[:_COLUMNS_SHOWN]
     texts = {name: text for name in shown if (text := sizes.in_words(sizes.names.index(name)))}
     level, options, history = f"{100 * (1 - comparison.options.alpha):.4g}%", comparison.options, comparison.history
-    lines = [f"y less x, with {level} intervals that hold at every look, one at a time:"] * bool(texts)
-    page = page._replace(
-        notes=[*lines, *(f"  {shorten(name, 40)}: {text}" for name, text in texts.items()), *page.notes]
-    )
+    lines = [f"y less x, with {level} intervals that {EVERY_LOOK}:"] * bool(texts)
+    lines += [f"  {shorten(name, 40)}: {text}" for name, text in texts.items()]
+    effects = [sizes.effect(sizes.names.index(name), options.alpha)[1] for name in texts]
+    if not (history.stopping_time or options.tolerance) and any(own.low > 0 or own.high < 0 for own in effects):
+        lines.append(
+            "An interval that leaves out 0 is evidence if you chose that column's mean beforehand. "
+            "The verdict takes more, since it allows for every column and every kind of difference."
+        )
+    page = page._replace(notes=[*lines, *page.notes])
     if not options.tolerance:
         return page
     share, figures = (

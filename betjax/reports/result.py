@@ -199,12 +199,12 @@ class Result:
     def _repr_html_(self) -> str:
         return self.page().as_html()
 
-    def page(self, report: Report | None = None) -> wording.Page:
-        """What printing shows, with the columns of `report` if one is given."""
+    def page(self, report: Report | None = None, all_columns: bool = False) -> wording.Page:
+        """What printing shows, with the columns of `report` if one is given, and effects on `all_columns` if asked."""
         report = report or (self.report if self.rejected else Report([], None))
         page = wording.page(self._comparison, report)
         named = [finding.name for finding in report.findings if finding.differs]
-        return with_sizes(page, self._comparison, self._sizes, named)
+        return with_sizes(page, self._comparison, self._sizes, named, all_columns)
 
     def effects_by_name(self) -> dict[Hashable, dict[str, Any]]:
         """The rows of `effects`, without pandas."""

@@ -75,6 +75,8 @@ def page(comparison: Comparison, report: Report) -> Page:
     if codes := [found.name for found in differing if (found.type, found.kind) == ("number", "category mix")]:
         advice = "If the numbers are codes, state the type category to see which."
         remarks.insert(0, f"Particular values grew more or less common in {_names(codes)}. {advice}")
+    if dates := [found.name for found in differing if (found.type, found.kind) == ("date", "level")]:
+        remarks.insert(0, f"If {_names(dates)} only says when the rows were made, it is bound to differ: ignore it.")
     if len(differing) > len(table):
         remarks.insert(0, f"Also differing: {_names([finding.name for finding in differing[len(table) :]], 12)}.")
     header = [("column", "difference", "adjusted p", "x", "y")] if table else []
@@ -210,7 +212,9 @@ def rows_used(comparison: Comparison) -> str:
         reason = "The test stopped early" if comparison.batches == 1 else "Rows meet only within a batch"
     findings = comparison.findings
     if findings.key is not None:
-        reason = "Each unit gave the rounds one row" + ", and its mean scores counted too" * bool(findings.means)
+        reason = "Each unit gave one row to the rounds and the summaries" + ", and its mean scores counted too" * bool(
+            findings.means
+        )
     elif findings.shared or findings.copies:
         reason = "Copies count once"
     elif findings.clock is not None:

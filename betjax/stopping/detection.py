@@ -12,7 +12,7 @@ from betjax.core.component import PyTree
 from betjax.core.domain import Domain
 from betjax.core.nulls import Subject
 from betjax.core.numerics import float_dtype, take_rows
-from betjax.core.protocol import BettingTest, Info, SequentialTest
+from betjax.core.protocol import BettingTest, Info, RoundTest
 from betjax.core.rounds import Rounds
 
 
@@ -31,7 +31,7 @@ class DetectionState(NamedTuple):
     holdings: _Holdings
 
 
-class ShiryaevRoberts(SequentialTest):
+class ShiryaevRoberts(RoundTest):
     """Each of a test's bets keeps `R_t = (R_{t-1} + share / every) * factor_t`, and it alarms when they sum to 1.
 
     The sum, less what has been fed in, is a martingale while nothing differs. So the mean time to a false alarm is at
@@ -70,9 +70,6 @@ class ShiryaevRoberts(SequentialTest):
         )
         state = DetectionState(inner, info.log_wealth[-1], state.seen + len(gains), holdings)
         return state, Info(path, info.saturated, info.fault)
-
-    def advance(self, state: DetectionState, xs: PyTree, ys: PyTree) -> tuple[DetectionState, Info]:
-        return self.play(state, Rounds(xs, ys))
 
     def rejects(self, info: Info, alpha: ArrayLike) -> Array:
         return info.log_wealth >= 0

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from betjax.core.component import PyTree
-from betjax.core.protocol import Fault, SequentialTest, checked_alpha
+from betjax.core.protocol import CAUSES, Fault, SequentialTest, checked_alpha
 from betjax.core.rounds import LARGEST_RATIO
 from betjax.games.invariance import InvarianceTest
 from betjax.studies.source import Draw
@@ -18,12 +18,6 @@ from betjax.studies.study import Study
 from betjax.studies.trial import Outcome, Trial
 
 _LONGEST = 2**30
-
-_CAUSES = {
-    Fault.BAD_VALUE: "the source gave a value that is missing, infinite or outside the test's bounds",
-    Fault.NOT_FINITE: "a score was NaN or overflowed",
-    Fault.TOO_LONG: "the horizon is beyond the test's capacity",
-}
 
 
 def simulate(
@@ -93,7 +87,7 @@ def _raise_on_fault(outcome: Outcome, first: int) -> None:
     if outcome.fault.any():
         index = np.flatnonzero(outcome.fault)[0]
         fault = Fault(int(outcome.fault[index]))
-        raise ValueError(f"the test broke down in trial {first + index} with {fault.name}: {_CAUSES[fault]}")
+        raise ValueError(f"the test broke down in trial {first + index} with {fault.name}: {CAUSES[fault]}")
 
 
 def _collect(trial: Trial, key: Array, trials: int, progress: bool | None) -> list[PyTree]:

@@ -13,7 +13,7 @@ from betjax.core.protocol import SequentialTest, play
 from betjax.core.rounds import Rounds
 from betjax.core.run import pad_to_blocks
 from betjax.games.invariance import Pairing
-from betjax.studies.source import Draw, Source, checked_rows
+from betjax.studies.source import IID, Draw, Source, checked_rows
 
 _THREEFRY = "threefry2x32"
 
@@ -86,7 +86,7 @@ class Trial(Component):
             return self._sliced(self.pairing.rounds(checked_rows(self.source(key, count), count), test_key))
         leading, (x_rows, y_rows) = self._reader(key), self.rows
         if self.test.streams == 1:
-            return lambda start: Rounds(leading(start))
+            return lambda start: Rounds(_one_stream(leading(start), self.source))
         if x_rows == y_rows:
             return lambda start: _checked_pairs(leading(start))
         # Far from the numbers that a source folds in for its pages.
@@ -121,6 +121,14 @@ class Trial(Component):
         fault = jnp.max(jnp.where(now, fault, outcome.fault)).astype(jnp.int32)
         rejected = outcome.rejected | jnp.any(now & rejects)
         return Outcome(time, rejected, outcome.accepted | jnp.any(now & accepts & ~rejects), fault)
+
+
+def _one_stream(drawn: PyTree, source: Draw) -> PyTree:
+    if isinstance(source, Source) and isinstance(drawn, tuple) and not isinstance(source, IID):
+        raise ValueError(
+            f"this test reads one stream, but {type(source).__name__} gives two: use lambda key, n: source(key, n)[1]"
+        )
+    return drawn
 
 
 def _checked_pairs(drawn: PyTree) -> Rounds:

@@ -55,6 +55,11 @@ class Schema(NamedTuple):
         """The shape in which the test gets a row, if every column is one number."""
         return self.shape if self.shape and self.names == self.given else (len(self.names),)
 
+    def require_numbers(self, reason: str, side: str) -> None:
+        """Raise unless every column is one number."""
+        for name in (name for name, kind in zip(self.names, self.kinds, strict=True) if kind != "number"):
+            raise TypeError(f"{reason}, but column {name!r} of {side} holds something else")
+
     def align(self, table: Table, options: Options) -> Table:
         """The compared columns of `table`, in the schema's order and ready to be read many times."""
         return self.match(table, options).typed()

@@ -60,7 +60,8 @@ def fitting_marks(text: str) -> list[str]:
 
 def needed_marks(texts: Iterable[str]) -> Counter[str]:
     """How many of the texts are numbers only with each decimal mark."""
-    return Counter(marks[0] for marks in map(fitting_marks, texts) if len(marks) == 1)
+    marked = (text for text in texts if not text.isalnum())  # Any other reads the same with both.
+    return Counter(marks[0] for marks in map(fitting_marks, marked) if len(marks) == 1)
 
 
 def date_parts(text: str) -> dict[str, str] | None:

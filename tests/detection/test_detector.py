@@ -153,3 +153,37 @@ def test_the_command_takes_new_files_and_loses_none_to_a_second_run(rng, tmp_pat
     assert [watch("ref.csv", "1.csv", "2.csv", "3.csv", "--json") for _ in range(2)] == [1, 0]
     first, second = map(json.loads, capsys.readouterr().out.splitlines())
     assert (first["new_alarms"], second["new_alarms"], second["rows"], second["persists"]) == (1, 0, 400, True)
+
+
+def orders(rng, day, factor=1.0):
+    numbers = {"date": pd.Timestamp("2026-01-01") + pd.Timedelta(days=day), "order": 100 * day + np.arange(100)}
+    return pd.DataFrame(numbers).assign(amount=factor * rng.lognormal(size=100), latency=rng.normal(size=100))
+
+
+def test_dates_and_serial_numbers_are_left_out_and_do_not_blind_it(rng, tmp_path, monkeypatch, capsys):
+    reference = pd.concat(orders(rng, day) for day in range(30))
+    detector = bj.Detector(reference)
+    status = fed(detector, orders(rng, 30), orders(rng, 31))
+    assert (status.alarms, status.notes) == (
+        [],
+        ["Not watched, since the rows only count along in them: 'date', 'order'."],
+    )
+    assert detector.update(orders(rng, 32, factor=100)).new_alarms[0].columns == ["amount"]
+
+    monkeypatch.chdir(tmp_path)
+    for name, table in {"ref": reference, "1": orders(rng, 30), "2": reference[:0], "3": orders(rng, 32, 100)}.items():
+        table.to_csv(f"{name}.csv", index=False)
+    days = ["1.csv", "2.csv", "3.csv"]
+    assert [cli.main(["watch", "ref.csv", *days[:count], "--state", "state"]) for count in (1, 2, 3)] == [0, 0, 1]
+    printed = capsys.readouterr().out
+    assert "2.csv: has no rows of data" in printed
+    assert "read before were skipped" in printed
+
+
+def test_a_date_that_is_no_clock_is_watched(rng):
+    def people(count, year):
+        return rows(rng, count).assign(
+            born=pd.Timestamp(year, 1, 1) + pd.to_timedelta(rng.integers(9000, size=count), "D")
+        )
+
+    assert bj.Detector(people(800, 1970)).update(people(200, 1990)).alarms[0].columns == ["born"]
