@@ -1,11 +1,12 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+PEER := $(VENV)/evidently
 
 EXPERIMENTS := power adaptivity unbounded_kernel peeking drift theorem comparison \
 	false_alarms attribution ablation kernel_variants validity effects detection final one_stream deep_kernel
 
-.PHONY: demo test pytest lint experiments bench docs notebooks
+.PHONY: demo test pytest lint experiments bench peers docs notebooks
 
 demo: $(VENV)/.experiments
 	$(BIN)/python -m experiments.demo
@@ -24,8 +25,17 @@ lint: $(VENV)/.dev
 experiments: $(VENV)/.experiments
 	for name in $(EXPERIMENTS); do $(BIN)/python -m experiments.$$name || exit 1; done
 
-bench: $(VENV)/.bench
+bench: $(VENV)/.bench peers
 	$(BIN)/python -m experiments.speed
+
+peers: $(VENV)/.experiments $(PEER)/installed
+	$(BIN)/python -m experiments.peers --python $(PEER)/bin/python
+
+# evidently needs pandas 2, and betjax pandas 3.
+$(PEER)/installed: | $(BIN)/python
+	$(PYTHON) -m venv $(PEER)
+	$(PEER)/bin/python -m pip install --quiet "evidently>=0.7,<0.8" "pandas<3"
+	touch $@
 
 docs: $(VENV)/.docs
 	$(BIN)/mkdocs build

@@ -73,11 +73,12 @@ def test_kernel_variants(table_of):
     assert 120 < pairs < 300  # of at most 512
 
 
-def test_demo_tells_the_real_difference_from_the_random_split(tmp_path, capsys):
-    demo.main(["--output", str(tmp_path)])
-    _, split, real = capsys.readouterr().out.split("\n== ")
+def test_demo_tells_real_differences_from_a_random_split(tmp_path, capsys):
+    demo.main(["--quick", "--output", str(tmp_path)])
+    _, split, real, classes = capsys.readouterr().out.split("\n== ")
     assert "No difference found" in split
     assert "The distributions differ" in real
+    assert "Differing from regular: small (" in classes
     assert (tmp_path / "demo.png").exists()
 
 

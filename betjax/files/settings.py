@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from betjax.tables.schema import MAX_COLUMNS
-from betjax.tables.tables import listing, tidy
+from betjax.tables.spellings import tidy
+from betjax.tables.tables import listing
 
 MAX_BYTES = 16 * 2**30
 MAX_CELLS = 1_000_000_000

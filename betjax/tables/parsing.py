@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from betjax.tables import spellings
-from betjax.tables.tables import tidy
+from betjax.tables.spellings import tidy
 
 _DURATION = re.compile(r"(-?\d+ days?,? \+?)?\d+:\d\d(:\d\d(\.\d+)?)?")
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)? ?([AP]M|(GMT|UTC)([-+][\d:]+)?)", re.IGNORECASE)

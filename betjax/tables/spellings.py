@@ -35,6 +35,11 @@ _DATES = [
 _OFFSET = re.compile(r" ?(?:GMT|UTC)([-+])(\d\d?):?(\d\d)?(?: \(.*\))?$")
 
 
+def tidy(text: str) -> str:
+    """The text without stray spaces, and with accents stored one way."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
 def read_number(text: str, mark: str) -> tuple[str, str] | None:
     """The number in plain spelling and its unit, or None if the text is no number with this decimal mark."""
     parts = _NUMBER.fullmatch(_ACCOUNTING_ZERO.sub("0", unicodedata.normalize("NFKC", text).replace("\u2212", "-")))

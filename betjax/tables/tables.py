@@ -3,7 +3,6 @@
 import math
 import os
 import sys
-import unicodedata
 from collections import deque
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -103,11 +102,6 @@ def from_arrow(data: Any) -> Any:
     gapped = {column.type for column in table.columns if column.null_count and pa.types.is_integer(column.type)}
     nullable = {kind: pd.ArrowDtype(kind) for kind in gapped}
     return table.to_pandas(types_mapper=nullable.get, date_as_object=False, ignore_metadata=True, split_blocks=True)
-
-
-def tidy(text: str) -> str:
-    """The text without stray spaces, and with accents stored one way."""
-    return unicodedata.normalize("NFC", text.strip())
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

@@ -75,3 +75,15 @@ def test_late_arms_share_what_is_left_of_alpha(rng):
     assert [arm.alpha for arm in result.arms.values()] == pytest.approx([0.045, 0.0025, 0.00125])
     with pytest.raises(ValueError, match="not among arms"):
         bj.Monitor(by="arm", control="A", arms=["B"]).update(log(rng, 60))
+
+
+def test_a_rejected_arm_shows_every_interval_and_an_interval_alone_is_explained(rng):
+    others = {name: rng.normal(size=3000) for name in "uvw"}
+    result = bj.compare(log(rng, 3000, shift=0.6).assign(**others), by="arm", control="A")
+    [rejected] = [page for page in str(result).split("(y) against") if "distributions differ" in page]
+    assert all(f"  {name}: " in rejected for name in ("value", *others))
+
+    x = rng.permutation(5000) < 1000
+    faint = bj.two_sample_test(x, rng.permutation(5000) < 865)
+    assert not faint.rejected
+    assert "chose that column's mean beforehand" in " ".join(str(faint).split())

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 
 import betjax as bj
 from betjax import experts
+from betjax.experts import conditionals
 from betjax.experts.ranks import RankWindow, compressed
 
 PAIRS = np.random.default_rng(0).normal(size=(2, 96, 3)) @ np.triu(np.ones((3, 3))) + np.array([0, 0.4])[:, None, None]
@@ -163,3 +164,16 @@ def test_a_panel_is_the_mean_of_its_gamblers_wealths():
             released = reserve / ((t // 32 + 8) * (1 + np.log1p(t // 32 / 8)))
             stakes, reserve = stakes + released * opening, reserve - released
     assert_allclose(np.exp(bj.run(panel, *PAIRS).log_wealth), expected, rtol=1e-4)
+
+
+def test_the_sine_is_numpys():
+    turns = np.linspace(-1, 1, 201, dtype=np.float32)
+    assert_allclose(experts.columns._sine(turns), np.sin(np.pi * turns), atol=1e-6)
+
+
+@pytest.mark.parametrize("scale", [1e-2, 1, 30])
+def test_the_inverse_is_numpys(scale, rng):
+    rows = rng.normal(size=(40, 9)) @ rng.normal(size=(9, 9))
+    matrix = (scale * (rows.T @ rows / 360 + 0.01 * np.eye(9))).astype(np.float32)
+    expected = np.linalg.inv(matrix.astype(float))
+    assert_allclose(jax.jit(conditionals._inverse)(matrix), expected, atol=1e-3 * abs(expected).max())

@@ -151,3 +151,26 @@ def test_the_check_catches_a_false_promise_of_exchangeability():
 def test_mistakes_are_named(attempt, message):
     with pytest.raises((TypeError, ValueError), match=message):
         attempt(np.ones((8, 2), np.float32))
+
+
+class Sign(bj.Null):
+    streams = 1
+
+    def payoff(self, squash, gaps, present):
+        return jnp.sign(gaps[0])
+
+
+class Unlisted(Sign):
+    def lotteries(self, rounds):
+        return []
+
+
+@pytest.mark.parametrize(("null", "error"), [(Sign(), NotImplementedError), (Unlisted(), AssertionError)])
+def test_a_null_without_lotteries_does_not_pass(null, error):
+    with pytest.raises(error, match="lotteries"):
+        testing.check(bj.Game(bj.witnesses.Fixed(jnp.sum), under=null))
+
+
+def test_a_source_of_two_streams_is_refused():
+    with pytest.raises(ValueError, match="reads one stream, but GaussianShift gives two"):
+        bj.simulate(bj.Game(bj.witnesses.Fixed(jnp.sum), under=Sign()), bj.sources.GaussianShift(), KEY, 2, 10)
