@@ -66,6 +66,13 @@ def outages(rng: Generator) -> np.ndarray:
     return np.where(autoregression(rng, 0.99) > 1.3, np.nan, noise(rng))
 
 
+def panel(rng: Generator, ragged: bool = False) -> pd.DataFrame:
+    """Ten stores that share their good and bad hours, sorted by store. If `ragged`, some opened late."""
+    hours, common = pd.date_range(pd.Timestamp(rng.integers(10**4), unit="D"), periods=200, freq="h"), quick_series(rng)
+    stores = [pd.DataFrame((common + quick_series(rng) / 2)[:200], columns=list("abc")) for _ in range(10)]
+    return pd.concat(own.assign(store=f"s{at}", at=hours)[ragged * rng.integers(70) :] for at, own in enumerate(stores))
+
+
 def users(rng: Generator, count: int = 100, shift: float = 0.0) -> pd.DataFrame:
     """About ten rows to a user, but very unevenly, and scattered."""
     activity = rng.lognormal(size=count)
@@ -188,6 +195,12 @@ def ramped(rng: Generator) -> bj.Result:
     return bj.two_sample_test(log[~treated], log[treated], ignore="row")
 
 
+def shifted_arm(rng: Generator) -> bj.Result:
+    treated = rng.random(ROWS) < 1 / 3
+    log = pd.DataFrame({"treated": treated, "value": rng.normal(np.linspace(0, 3, ROWS) + 0.6 * treated)})
+    return bj.compare(log, by="treated").arms[True]
+
+
 def shared_ids(rng: Generator) -> bj.Result:
     """Rows match by chance: both files number their rows, and hold one rare outcome."""
     x, y = (pd.DataFrame({"row": range(rows), "bought": rng.random(rows) < 0.1}) for rows in (1000, 1300))
@@ -250,6 +263,8 @@ QUIET: dict[str, Case] = {
         lambda rng: np.stack([quick_series(rng, rows=200) for _ in range(10)], 1).reshape(ROWS, WIDTH)
     ),
     "ten hosts interleaved, each at its own level": twice(lambda rng: noise(rng) + np.tile(noise(rng, 10), (200, 1))),
+    "ten stores end to end, no clock": twice(lambda rng: panel(rng)[list("abc")]),
+    "ten stores end to end, of unequal lengths, dates ignored": twice(partial(panel, ragged=True), ignore="at"),
     "random walks": twice(lambda rng: noise(rng).cumsum(axis=0)),
     "a series beside a rising column": twice(beside_growth),
     "a shuffled series, its dates ignored": twice(shuffled_series, ignore="at"),
@@ -324,6 +339,7 @@ FOUND: dict[str, Case] = {
     "a shift of 0.2 beside slow columns": shifted(beside_slow, 0.2),
     "a shift of 0.3 under a shared trend, time=": shifted(timed, 0.3, time="time"),
     "the same shift with no trend": lambda rng: bj.two_sample_test(noise(rng, 1000), noise(rng, 1000) + 0.3 * FIRST),
+    "an arm shifted by 0.6 under a shared trend": shifted_arm,
     "100 users shifted by 0.8, unit=": shifted(users, 0.8, unit="user"),
     "a snapshot's new rows times 1,000": partial(snapshots, factor=1000),
     "rounded to whole numbers": lambda rng: bj.two_sample_test(noise(rng, 500), noise(rng, 500).round()),

@@ -14,7 +14,12 @@ from betjax import Monitor, two_sample_test
 jax.config.update("jax_num_cpu_devices", 2)
 
 # Tests spend their time compiling, which these make twice as quick. XLA aborts on a flag that it has dropped.
-QUICK_FLAGS = ["--xla_backend_optimization_level=1", "--xla_llvm_disable_expensive_passes=true"]
+QUICK_FLAGS = [
+    "--xla_backend_optimization_level=1",
+    "--xla_llvm_disable_expensive_passes=true",
+    "--xla_cpu_parallel_codegen_split_count=1",
+    "--xla_backend_extra_options=xla_cpu_disable_loop_unrolling,xla_cpu_disable_slp_vectorizer",
+]
 if jax.__version_info__ < (0, 11):
     QUICK_FLAGS.append("--xla_cpu_use_fusion_emitters=false")
 os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_FLAGS))
@@ -46,7 +51,11 @@ def optimise_only_what_runs_often(request):
 @pytest.fixture(autouse=True, scope="session")
 def workers_share_compiled_code(tmp_path_factory):
     if "PYTEST_XDIST_WORKER" in os.environ:
-        jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.getbasetemp().parent / "compiled"))
+        # In the environment too, for the notebooks' kernels.
+        folder = str(tmp_path_factory.getbasetemp().parent / "compiled")
+        for name, value in (("jax_compilation_cache_dir", folder), ("jax_persistent_cache_min_compile_time_secs", 0.3)):
+            jax.config.update(name, value)
+            os.environ[name.upper()] = str(value)
 
 
 @pytest.fixture

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 
 from betjax.files.layout import ROW_NAMES
 from betjax.files.settings import File
-from betjax.tables.tables import STORED_INDEX, listing, tidy
+from betjax.tables.spellings import tidy
+from betjax.tables.tables import STORED_INDEX, listing
 
 _TOTAL = r"(?i:(grand )?totals?:?)"
 _NO_TOTALS = "left out the last row, which holds totals"

@@ -18,7 +18,7 @@ from betjax.sampling.repeats import Tally
 from betjax.sampling.rounds import Plan, generator
 from betjax.sampling.samples import Both, Samples
 from betjax.sampling.sorting import Sorting, salt
-from betjax.sampling.timing import hidden_clock, timing
+from betjax.sampling.timing import along_clock, hidden_clock, timing
 
 _MEANS_SHARE = 0.5
 _STRETCHES_PER_BLOCK, _MOST_BLOCKS = 4, 11  # Few and long, so that a faint slow component shows between blocks.
@@ -48,7 +48,7 @@ class Design(NamedTuple):
 
     def completed(self, declared: Declared, rng: np.random.Generator) -> "Design":
         """The same, for the rows that this design has kept."""
-        self = self if declared.independent else self.counted_once(declared.paired)
+        self = self if declared.independent else self.counted_once(declared.paired, declared.recorded)
         if declared.time is not None and min(self.sizes):
             self = self.ordered_by(declared.time, declared.paired)
         self = self.in_units(declared, rng) if min(self.sizes) else self
@@ -98,12 +98,12 @@ class Design(NamedTuple):
         rows = (x, y) if self.rows is None else (self.rows[0][x], self.rows[1][y])
         return self._replace(samples=(self.samples[0].take(x), self.samples[1].take(y)), rows=rows)
 
-    def counted_once(self, paired: bool) -> "Design":
+    def counted_once(self, paired: bool, recorded: bool = False) -> "Design":
         """Without the second copy of any row, in the other sample or in its own."""
         firsts = self.samples[0].column(0), self.samples[1].column(0)
         if not len(Tally.of(*firsts).values) and np.isfinite(firsts[0]).all():  # Then no whole row repeats either.
             return self
-        compared, everything = range(self.samples[0].compared), range(len(self.samples[0].kinds))
+        compared, everything = range(self.samples[0].compared), range(len(self.samples[0].kinds) - recorded)
         for columns in dict.fromkeys([compared] if paired else [everything, compared]):
             identities = self.samples[0].identities(columns), self.samples[1].identities(columns)
             tally = Tally.of(*identities)
@@ -139,8 +139,11 @@ class Design(NamedTuple):
         if not len(columns := np.setdiff1d(np.arange(samples[0].compared), self.findings.names)):
             return self
         found = timing(samples, self.units, columns, sortings, declared, rng)
-        settled = found.groupings or declared.independent or declared.paired or declared.time is not None
-        if look_again and not settled and (clock := hidden_clock(samples, columns, sortings)) is not None:
+        known = declared.independent or declared.paired or declared.time is not None or declared.unit is not None
+        clock = hidden_clock(samples, columns, sortings) if look_again and not known else None
+        if clock is not None and found.groupings:
+            found = along_clock(found, clock, samples, self.units, declared, columns, rng)
+        elif clock is not None:
             ordered = self.ordered_by(clock, paired=False).in_time(declared, rng, look_again=False)
             # A number that other columns merely follow may be no time at all.
             if ordered.findings.slow or (ordered.windows and samples[0].kinds[clock] == "date"):

@@ -25,6 +25,8 @@ class Declared(NamedTuple):
     """A lone step along the rows with this standard score is a change, and no sign of dependence."""
     limit: float | None = None
     """The standard score that shows dependence, if not the usual one."""
+    recorded: bool = False
+    """Whether the rows are a stream's record. Its clock is made up, and a doubtful alarm can wait for more rows."""
 
 
 class Means(NamedTuple):

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from betjax.sampling.findings import Declared
 from betjax.sampling.matching import Windows
-from betjax.sampling.samples import Both, Samples
+from betjax.sampling.samples import Both, Samples, picked
 from betjax.sampling.scores import Scores, Series
 from betjax.sampling.serial import in_row_order, slow_columns, stretches
 from betjax.sampling.stretches import log_evidence, log_sum
 from betjax.sampling.variance import by_block_length
 
+_CLEAR_TREND = 5  # standard errors
 _KIND_WEIGHTS = np.array([0.8, 0.2, 0.2, 0.2])  # for the kinds of score
 
 
@@ -36,14 +38,22 @@ class Grouping(NamedTuple):
         squares, freedom = (np.sum(parts, axis=(0, 1))[0] for parts in zip(*own, strict=True))
         return [(self.series(scores)[0][0]._replace(squares=squares, freedom=freedom), None)]
 
-    def slow_columns(self, limit: float | None, least_step: float) -> np.ndarray:
+    def slow_columns(self, declared: Declared) -> np.ndarray:
         """The columns whose differences depend on those before."""
-        return slow_columns(self.samples, self.columns, self.series, limit, least_step)
+        return slow_columns(
+            self.samples, self.columns, self.series, declared.limit, declared.least_step, declared.recorded
+        )
 
     def as_series(self, columns: np.ndarray) -> "Grouping":
         """The grouping as a series, for these columns."""
         scores = Scores.fit(self.samples, columns) if len(columns) else None
         return self._replace(columns=columns, stretches=stretches(self.series(scores), scores) if scores else {})
+
+    def taking(self, rows: Both) -> "Grouping":
+        """The same windows, for the rows in another order."""
+        x, y = (sample.take(own) for sample, own in zip(self.samples, rows, strict=True))
+        windows = self.windows._replace(of_rows=picked(self.windows.of_rows, rows))
+        return self._replace(samples=(x, y), windows=windows, weights=self.weights and picked(self.weights, rows))
 
     def evidence(self, linear: bool) -> dict[int, tuple[float, int]]:
         """Each column's log e-value, and the kind of score that holds most of it."""
@@ -71,9 +81,11 @@ def matched(samples: Samples, columns: np.ndarray, windows: Windows, weights: Bo
 
 
 def _residuals(values: np.ndarray, spans: np.ndarray) -> np.ndarray:
-    """The values less their span's mean, or less their median if spans differ little: a mean ties its rows together."""
+    """The values less their span's mean; or their median if spans differ only by chance, as a mean ties rows."""
     if not (finite := np.isfinite(values)).any():
         return values
     with np.errstate(all="ignore"):
         trend = np.nan_to_num(np.bincount(spans, np.where(finite, values, 0)) / np.bincount(spans, finite))[spans]
-        return values - (trend if trend[finite].var() > values[finite].var() / 2 else np.median(values[finite]))
+        count = np.count_nonzero(np.bincount(spans, finite))
+        chance = min((count + _CLEAR_TREND * np.sqrt(2 * count)) / finite.sum(), 0.5)
+        return values - (trend if trend[finite].var() > chance * values[finite].var() else np.median(values[finite]))

@@ -1,16 +1,18 @@
-"""Finding series that take turns in the rows, such as a reading from each of ten hosts."""
+"""Finding several series in one sample, such as ten hosts': they take turns in the rows, or lie end to end."""
 
 import functools
 
 import numpy as np
 
 from betjax.sampling.matching import MOST_WINDOWS
-from betjax.sampling.samples import Samples
+from betjax.sampling.samples import Sample, Samples
 from betjax.sampling.scores import Scores
 from betjax.sampling.serial import FALSE_FLAGS, SUSPICIOUS
 from betjax.sampling.variance import standard_score, threshold
 
 _PERIOD_CELLS = 1 << 16
+_SHORTEST_SERIES, _SERIES_READ, _STEPS_READ, _COLUMNS_READ = 12, 16, 256, 8
+_TOGETHER = 6.0  # a standard score
 
 
 def interleaving(samples: Samples, columns: np.ndarray) -> tuple[int, np.ndarray]:
@@ -41,6 +43,23 @@ def interleaving(samples: Samples, columns: np.ndarray) -> tuple[int, np.ndarray
     if strengths.min() < noise + (strengths.max() - noise) / 20 or _same_cycle(profiles, noise):
         return 1, columns[:0]
     return period, np.unique(owners[found])
+
+
+def stacking(sample: Sample, columns: np.ndarray) -> int:
+    """How many series of one length lie end to end, by whether their steps go together. Otherwise 1."""
+    counts = np.arange(2, sample.size // _SHORTEST_SERIES + 1)
+    scores, found = Scores.fit([sample], columns[:_COLUMNS_READ]), {1: 0.0}
+    for count in counts[sample.size % counts == 0].tolist():
+        series, length = min(count, _SERIES_READ), sample.size // count
+        rows = length * np.arange(series)[:, None] + np.arange(min(length, _STEPS_READ))
+        steps = np.diff(scores.of(sample, rows.ravel()).reshape(-1, *rows.shape))
+        own, pooled = (steps**2).sum(axis=(1, 2)), (steps.sum(axis=1) ** 2).sum(axis=1)
+        correlations = (pooled - own) / (series - 1) / np.maximum(own, 1e-9)
+        # Against the spread that the products of independent steps of these sizes would have.
+        spreads = np.sqrt(3 * ((steps**2).sum(axis=1) ** 2 - (steps**4).sum(axis=1)).sum(axis=1))
+        found[count] = float(np.max(correlations * (pooled - own > _TOGETHER * spreads), initial=0))
+    # Halves or fifths of ten series go together as well as the ten do.
+    return max(count for count, own in found.items() if own >= 0.75 * max(found.values())) if any(found.values()) else 1
 
 
 def _phase_ratios(heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -138,9 +138,8 @@ class Memory(NamedTuple):
         assert self.record is not None
         width, pairs = self.record.shape[1:]
         x, y = (Sample([*own, np.arange(pairs)], (*like.kinds, "number"), like.compared) for own in self.record)
-        declared = Declared(
-            None, width, False, paired, tuple(known.slow), np.inf if pairs < _SHORT_RECORD else 0, limit
-        )
+        least_step = np.inf if pairs < _SHORT_RECORD else 0
+        declared = Declared(None, width, False, paired, tuple(known.slow), least_step, limit, recorded=True)
         return Design((x, y)).noting(names=known.names).completed(declared, generator(2, self.rounds))
 
 

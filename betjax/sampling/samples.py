@@ -68,6 +68,11 @@ class Sample(NamedTuple):
 Samples = tuple[Sample, Sample]
 
 
+def picked(arrays: Both, rows: Both) -> Both:
+    """Each sample's array at its own rows."""
+    return arrays[0][rows[0]], arrays[1][rows[1]]
+
+
 def _scrambled(bits: np.ndarray) -> np.ndarray:
     bits = (bits ^ (bits >> np.uint64(32))) * _ODD
     return (bits ^ (bits >> np.uint64(29))) * _ODD

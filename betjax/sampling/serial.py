@@ -48,6 +48,7 @@ def slow_columns(
     series_of: Callable[[Scores], Series],
     limit: float | None = None,
     least_step: float = np.inf,
+    can_wait: bool = False,
 ) -> np.ndarray:
     """Those of `columns` that show dependence, alone or together.
 
@@ -58,13 +59,14 @@ def slow_columns(
         limit: The standard score that one of them must pass. By default it is one that independent rows seldom do,
             and a fainter wandering counts too if it explains a gap between the samples.
         least_step: A lone step with this standard score, between independent rows, is a change and not dependence.
+        can_wait: Leave a faint wandering for later rows to settle.
     """
     if not len(columns):
         return columns
     scores = Scores.fit(samples, columns, joint=True)
     if not (series := series_of(scores)):
         return columns[:0]
-    faint = columns[:0] if limit else wandering(series, scores).beyond(_WANDERING)
+    faint = columns[:0] if limit or can_wait else wandering(series, scores).beyond(_WANDERING)
     slow = np.union1d(faint, _overdispersed(series, scores, limit, least_step))
     # A slow column shows in every joint score that it enters, so the others' are looked at again without it.
     return np.union1d(slow, slow_columns(samples, np.setdiff1d(columns, slow), series_of)) if len(slow) else slow

@@ -7,10 +7,10 @@ import numpy as np
 
 from betjax.sampling.findings import Declared
 from betjax.sampling.grouping import Grouping, matched
-from betjax.sampling.interleaving import interleaving
+from betjax.sampling.interleaving import interleaving, stacking
 from betjax.sampling.keys import first_rows, one_each
 from betjax.sampling.matching import Windows
-from betjax.sampling.samples import Both, Samples
+from betjax.sampling.samples import Both, Samples, picked
 from betjax.sampling.serial import SUSPICIOUS, in_row_order, slow_columns, wanders
 from betjax.sampling.sorting import Sorting, ticks
 
@@ -74,7 +74,24 @@ def timing(
     # Matching by a column that is compared would hide its own difference.
     if clock is not None and clock >= samples[0].compared:
         return timing(samples, None, columns, sortings, declared._replace(time=clock), rng)
-    return Timing((), (series, _taking_turns(samples, columns)))
+    return Timing((), (series, _taking_turns(samples, columns), *_stacked(samples, series.columns)))
+
+
+def along_clock(
+    found: Timing,
+    clock: int,
+    samples: Samples,
+    units: Both | None,
+    declared: Declared,
+    columns: np.ndarray,
+    rng: np.random.Generator,
+) -> Timing:
+    """With what the rows show in the order of a clock too, as when series that move together lie end to end."""
+    x, y = (np.argsort(sample.column(clock), kind="stable") for sample in samples)
+    ordered, back = (samples[0].take(x), samples[1].take(y)), (np.argsort(x), np.argsort(y))
+    sortings = Sorting.of(ordered[0]), Sorting.of(ordered[1])
+    again = timing(ordered, units and picked(units, (x, y)), columns, sortings, declared, rng)
+    return found._replace(instead=(*found.instead, *(own.taking(back) for own in again.instead if len(own.columns))))
 
 
 def hidden_clock(samples: Samples, columns: np.ndarray, sortings: Sortings) -> int | None:
@@ -106,7 +123,7 @@ def _windows(samples: Samples, units: Both | None, declared: Declared) -> Window
 def _within_windows(whole: Grouping, samples: Samples, declared: Declared) -> tuple[Grouping, ...]:
     """Among matched rows, only what remains of the differences can make a column slow."""
     known = np.intersect1d(whole.columns, declared.slow).astype(int)
-    found = whole._replace(columns=np.setdiff1d(whole.columns, known)).slow_columns(declared.limit, declared.least_step)
+    found = whole._replace(columns=np.setdiff1d(whole.columns, known)).slow_columns(declared)
     series = whole.as_series(np.union1d(known, found))
     return (series,) if whole.weights else (series, _taking_turns(samples, whole.columns))
 
@@ -155,6 +172,16 @@ def _taking_turns(samples: Samples, columns: np.ndarray) -> Grouping:
     period, found = interleaving(samples, columns)
     x, y = (np.arange(sample.size if len(found) else 0) % period for sample in samples)
     return Grouping(samples, found, Windows((x, y), period))
+
+
+def _stacked(samples: Samples, columns: np.ndarray) -> tuple[Grouping, ...]:
+    """Series of one length that move together and lie end to end, with each of their times as a window."""
+    counts = [stacking(sample, columns) if len(columns) else 1 for sample in samples]
+    if max(counts) == 1:
+        return ()
+    times = Windows.by_position((samples[0].size // counts[0], samples[1].size // counts[1]))
+    x, y = map(np.tile, times.of_rows, counts)
+    return (Grouping(samples, columns, times._replace(of_rows=(x, y))).as_series(columns),)
 
 
 def _sorted_apart(samples: Samples, sortings: Sortings) -> bool:

@@ -16,7 +16,7 @@ from betjax.sampling.variance import NO_VARIANCE
 FEWEST_GROUPS = 64
 """A shorter series is not judged."""
 
-_WINDOWS, _ONSETS = 16, 128
+_WINDOWS = 16
 _MOST_SCORES = 32
 _KNEES, _HEIGHTS = 2.0 ** np.arange(-2, 3), 2.0 ** np.arange(2, 8)  # A height is the mean's variance over the noise's.
 _EFFECTS = np.array([10.0, 30.0, 100.0, 1e3])  # likewise, for a true difference
@@ -62,10 +62,16 @@ class _Profile(NamedTuple):
     def take(self, scores: np.ndarray) -> "_Profile":
         return _Profile(self.deviations[scores], self.means[scores], self.errors[scores], self.counts)
 
-    def joined(self, windows: int) -> tuple[np.ndarray, np.ndarray]:
-        """The deviations and the counts in at most so many windows."""
-        starts = np.unique(np.arange(windows) * len(self.counts) // windows)
-        return np.add.reduceat(self.deviations, starts, axis=1), np.add.reduceat(self.counts, starts)
+    def in_windows(self, windows: int) -> np.ndarray:
+        """The deviations in so many windows, as standard scores."""
+        starts = np.arange(windows) * len(self.counts) // windows
+        return np.add.reduceat(self.deviations, starts, axis=1) / np.sqrt(np.add.reduceat(self.counts, starts))
+
+    def stretches(self) -> tuple[np.ndarray, np.ndarray]:
+        """The deviation of the first or the last rows, of many lengths, and their share of all rows."""
+        ends, rows = np.arange(1, FEWEST_GROUPS) * len(self.counts) // FEWEST_GROUPS - 1, self.counts.sum()
+        totals, shares = np.cumsum(self.deviations, axis=1)[:, ends], np.cumsum(self.counts)[ends] / rows
+        return np.hstack([totals, -totals]) / np.sqrt(rows), np.append(shares, 1 - shares)
 
 
 def wandering(series: Series, scores: Scores) -> Wandering:
@@ -100,7 +106,7 @@ def _gaps(profiles: list[_Profile]) -> tuple[np.ndarray, np.ndarray]:
 def _weighed(profiles: list[_Profile]) -> tuple[float, np.ndarray]:
     """The log odds, and which scores would wander. Each account's likelihood is relative to that of white noise."""
     (gaps, parts), weights = _gaps(profiles), _weights(profiles)
-    windows = np.array([totals / np.sqrt(counts) for totals, counts in (own.joined(_WINDOWS) for own in profiles)])
+    windows = np.array([own.in_windows(_WINDOWS) for own in profiles])
     differences = (parts * windows).sum(axis=0) + gaps / np.sqrt(_WINDOWS)
     wanders, trend = _log_likelihoods(cosine_powers(differences), 0), np.zeros(len(weights))
     common_trend: float | np.ndarray = 0.0
@@ -111,8 +117,7 @@ def _weighed(profiles: list[_Profile]) -> tuple[float, np.ndarray]:
         common_trend = log_either(0, weights @ (log_mean(in_sum) - trend), _PRIOR_SHARED_TREND)
         wanders = wanders + in_sum - trend
 
-    steps = np.hstack([_squared_steps(own, gaps, part) for own, part in zip(profiles, parts, strict=True)])
-    throughout, in_part = _log_shifted(gaps[:, 0] ** 2), log_mean(_log_shifted(steps).T) - trend
+    throughout, in_part = _log_shifted(gaps[:, 0] ** 2), _log_steps(profiles, gaps, parts, trend)
     differs = log_either(throughout, in_part, _PRIOR_STEP)
     all_alike = _log_shifted((weights @ gaps[:, 0]) ** 2 / weights.sum())
     otherwise = common_trend + log_mean(np.array([0, 0, all_alike, *_in_some(differs, weights)]))
@@ -129,12 +134,14 @@ def _weights(profiles: list[_Profile]) -> np.ndarray:
     return 1 / ((groups @ groups.T) ** 2).sum(axis=1)
 
 
-def _squared_steps(profile: _Profile, gaps: np.ndarray, part: np.ndarray) -> np.ndarray:
-    """The squared standard scores of a series' first or last rows, of any number, against all other rows."""
-    totals, counts = profile.joined(_ONSETS)
-    totals, shares = np.cumsum(totals, axis=1)[:, :-1] / np.sqrt(counts.sum()), np.cumsum(counts)[:-1] / counts.sum()
-    totals, shares = np.hstack([totals, -totals]), np.append(shares, 1 - shares)
-    return (totals + shares * gaps * part) ** 2 / (shares * (1 - shares * (1 - part**2)))
+def _log_steps(profiles: list[_Profile], gaps: np.ndarray, parts: np.ndarray, trend: np.ndarray) -> np.ndarray:
+    """For a true difference in the first or the last rows alone: of one sample, or beside a shared `trend`."""
+    totals, shares = (np.array(each) for each in zip(*(own.stretches() for own in profiles), strict=True))
+    shares = shares[:, None]
+    in_one = (totals + shares * gaps * parts) ** 2 / (shares * (1 - shares * (1 - parts**2)))
+    between = ((parts * totals).sum(axis=0) + shares.mean(axis=0) * gaps) ** 2 / shares.mean(axis=0)
+    logs = log_mean(_log_shifted(np.hstack(list(in_one))).T) - trend, log_mean(_log_shifted(between).T)
+    return log_mean(np.array(logs))
 
 
 def _log_likelihoods(powers: np.ndarray, first: int) -> np.ndarray:

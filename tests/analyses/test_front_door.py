@@ -179,7 +179,7 @@ def test_a_test_of_means_refuses_categories(compare):
 
 
 def test_a_witness_that_gives_nan_is_an_error_not_a_verdict(rng):
-    with pytest.raises(ValueError, match="gave NaN"):
+    with pytest.raises(ValueError, match="was NaN"):
         two_sample_test(*rng.normal(size=(2, 50)), test=fixed(lambda point: jnp.log(point[0])))
 
 
