@@ -12,6 +12,7 @@ from betjax import Monitor, two_sample_test
 
 # Before any JAX operation: the studies' tests spread trials over two devices.
 jax.config.update("jax_num_cpu_devices", 2)
+jax.config.update("jax_traceback_in_locations_limit", 0)  # which is a good part of the time spent in lowering
 
 # Tests spend their time compiling, which these make twice as quick. XLA aborts on a flag that it has dropped.
 QUICK_FLAGS = [
@@ -33,6 +34,8 @@ settings.load_profile("quick")
 MANY_RUNS = re.compile(
     r"tests/(tables|detection|analyses|reports|sampling|effects|comparison)/|test_cli|test_checkpoint\.py|test_auto\.py|test_search"
     r"|test_interface|test_recipe_keeps_the_contract\[(auto|columnwise|neural)"
+    r"|empty_folder\[(README|watching|effects|tables|sampling|index|default-test|command-line|invariance|5-real)|test_demo"
+    r"|units_arms_and_detectors"
 )
 
 

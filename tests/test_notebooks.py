@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import jax
 import nbclient
 import nbformat
 import pytest
@@ -26,7 +27,9 @@ def test_notebook_is_committed_with_its_pictures(path):
 @each_notebook
 def test_notebook_runs_from_an_empty_folder(path, tmp_path, monkeypatch):
     monkeypatch.setenv("BETJAX_TRIALS", "8")
-    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+    # With this process's settings, the kernel finds what the other tests have compiled.
+    for name in ("jax_disable_most_optimizations", "jax_num_cpu_devices", "jax_traceback_in_locations_limit"):
+        monkeypatch.setenv(name.upper(), str(jax.config.values[name]))
     monkeypatch.delenv("MPLBACKEND", raising=False)  # it would replace the backend that shows the pictures
     assert_clean_run(nbclient.execute(nbformat.read(path, as_version=4), cwd=str(tmp_path), timeout=300))
     assert list(tmp_path.iterdir()) == []

@@ -52,11 +52,11 @@ def stacking(sample: Sample, columns: np.ndarray) -> int:
     for count in counts[sample.size % counts == 0].tolist():
         series, length = min(count, _SERIES_READ), sample.size // count
         rows = length * np.arange(series)[:, None] + np.arange(min(length, _STEPS_READ))
-        steps = np.diff(scores.of(sample, rows.ravel()).reshape(-1, *rows.shape))
+        steps = np.diff(scores.of(sample, rows.ravel()).astype(float).reshape(-1, *rows.shape))
         own, pooled = (steps**2).sum(axis=(1, 2)), (steps.sum(axis=1) ** 2).sum(axis=1)
         correlations = (pooled - own) / (series - 1) / np.maximum(own, 1e-9)
         # Against the spread that the products of independent steps of these sizes would have.
-        spreads = np.sqrt(3 * ((steps**2).sum(axis=1) ** 2 - (steps**4).sum(axis=1)).sum(axis=1))
+        spreads = np.sqrt(3 * ((steps**2).sum(axis=1) ** 2 - (steps**4).sum(axis=1)).sum(axis=1).clip(0))
         found[count] = float(np.max(correlations * (pooled - own > _TOGETHER * spreads), initial=0))
     # Halves or fifths of ten series go together as well as the ten do.
     return max(count for count, own in found.items() if own >= 0.75 * max(found.values())) if any(found.values()) else 1

@@ -2,7 +2,7 @@
 
 In a few hundred rows, a slow component too faint for any test of dependence can still part the means by five standard
 errors. It then leaves a trace in the lowest cosines of the rows' order, and a true difference leaves none. This weighs
-the two accounts of the gap and the cosines together. Without a gap neither is favoured, so such rows lose nothing.
+the two accounts of the gap and the cosines together.
 """
 
 from typing import NamedTuple
@@ -18,6 +18,7 @@ FEWEST_GROUPS = 64
 
 _WINDOWS = 16
 _MOST_SCORES = 32
+_LARGE_GAP, _LARGE_MEAN_SQUARE = 2.5, 3.0  # Smaller gaps raise no alarm, and need no explaining.
 _KNEES, _HEIGHTS = 2.0 ** np.arange(-2, 3), 2.0 ** np.arange(2, 8)  # A height is the mean's variance over the noise's.
 _EFFECTS = np.array([10.0, 30.0, 100.0, 1e3])  # likewise, for a true difference
 _PRIOR_SHARED_TREND = 0.05
@@ -87,6 +88,8 @@ def wandering(series: Series, scores: Scores) -> Wandering:
     judged[kinds == SPREAD] &= gaps[kinds == SPREAD] > gaps[kinds == LEVEL]
     for kind in np.unique(kinds[judged]):
         chosen = np.flatnonzero(judged & (kinds == kind))
+        if gaps[chosen].max() < _LARGE_GAP and np.mean(gaps[chosen] ** 2) < _LARGE_MEAN_SQUARE:
+            continue
         chosen = chosen[np.argsort(-gaps[chosen], kind="stable")[:_MOST_SCORES]]
         log_odds, likely = _weighed([own.take(chosen) for own in profiles])
         log_odds += 0 if kind == LEVEL else np.log(_PRIOR_OTHER_KINDS)
