@@ -188,6 +188,15 @@ def snapshots(rng: Generator, factor: float = 1.0, dropped: int = 0) -> bj.Resul
     return bj.two_sample_test(rows[:10_000], rng.permutation(rows[dropped:]))
 
 
+def revised(rng: Generator, factor: float = 1.0) -> bj.Result:
+    """Since yesterday's snapshot some rows have been edited, and others added. Only those may be spoiled."""
+    today = pd.DataFrame(np.exp(noise(rng, 3150)), columns=list("abc")).assign(id=range(3150))
+    yesterday = today[:3000].copy()
+    today.loc[rng.choice(3000, 100, replace=False), "b"] = rng.lognormal(size=100)
+    today.loc[3000:, "a"] *= factor
+    return bj.two_sample_test(yesterday, today, ignore="id")
+
+
 def ramped(rng: Generator) -> bj.Result:
     """An experiment whose second arm gets more of the traffic as a trend goes by."""
     log = pd.DataFrame(noise(rng) + np.linspace(0, 3, ROWS)[:, None], columns=list("abc")).assign(row=range(ROWS))
@@ -287,6 +296,7 @@ QUIET: dict[str, Case] = {
     "10% of rows duplicated": twice(duplicated),
     "snapshots sharing 99%": snapshots,
     "sliding windows sharing 99%": partial(snapshots, dropped=100),
+    "a snapshot with edited and new rows": revised,
     "a table and its copy": lambda rng: bj.two_sample_test(rows := noise(rng), rows.copy()),
     "row numbers in both, one rare outcome": shared_ids,
     "a ramped experiment under a trend": ramped,
@@ -342,6 +352,7 @@ FOUND: dict[str, Case] = {
     "an arm shifted by 0.6 under a shared trend": shifted_arm,
     "100 users shifted by 0.8, unit=": shifted(users, 0.8, unit="user"),
     "a snapshot's new rows times 1,000": partial(snapshots, factor=1000),
+    "new rows times 10, beside edited ones": partial(revised, factor=10),
     "rounded to whole numbers": lambda rng: bj.two_sample_test(noise(rng, 500), noise(rng, 500).round()),
     "Monitor: a shift of 0.5 from row 1,000": late_change,
     "Monitor: AR(0.9), all shifted by 1 sd": lambda rng: streamed(quick_series(rng), quick_series(rng) + 1, 400),

@@ -30,6 +30,12 @@ class Sums(NamedTuple):
     events: np.ndarray
     """How many rows each score's variance rests on: all of them over its kurtosis."""
 
+    def cut(self, groups: slice) -> "Sums":
+        """Some of the groups, with their share of what is known only of the whole."""
+        share = self.counts[groups].sum() / self.counts.sum()
+        wholes = share * self.squares, share * self.freedom, share * self.events
+        return Sums(self.totals[:, groups], self.counts[groups], *wholes)
+
     def plus(self, other: "Sums") -> np.ndarray:
         """The totals of both, in the groups that `minus` keeps, less what their counts explain."""
         both = (self.counts > 0) & (other.counts > 0)

@@ -108,7 +108,11 @@ def _overdispersed(series: Series, scores: Scores, limit: float | None, least_st
 
 def _excesses(series: Series, uncorrelated: slice) -> tuple[np.ndarray, float]:
     """Each score's standard score, and that of the uncorrelated ones pooled."""
-    squares, freedom = (np.sum(part, axis=0) for part in zip(*(by_block_length(*own) for own in series), strict=True))
+    squares, freedom = (np.array(part) for part in zip(*(by_block_length(*own) for own in series), strict=True))
+    # A series that is noisier than the rest, as after a change, would make the pooled blocks seem to vary too much.
+    steps, counts = squares[:, 1, 1] - squares[:, 1, 0], (freedom[:, 1, 1] - freedom[:, 1, 0]).clip(1)
+    noise = (steps / counts).clip(NO_VARIANCE) / (steps.sum(axis=0) / counts.sum(axis=0)).clip(NO_VARIANCE)
+    squares, freedom = (squares / noise.clip(1)[:, None, None]).sum(axis=0), freedom.sum(axis=0)
     events = np.sum([sums.events for sums, _ in series], axis=0)
     total = np.maximum(squares[:, 0].sum(axis=0), 1e-9)
     pooled, count = (squares / total)[..., uncorrelated].sum(axis=2, keepdims=True), len(total[uncorrelated])
@@ -117,7 +121,7 @@ def _excesses(series: Series, uncorrelated: slice) -> tuple[np.ndarray, float]:
 
 
 def _split_at_step(series: Series, least: float) -> Series | None:
-    """The series with a new stratum at the largest step in any of them, if that is large enough."""
+    """The series, cut in two at the largest step in any of them, if that is large enough."""
     steps = []
     for sums, _ in series:
         rows, totals = np.cumsum(sums.counts), np.cumsum(sums.totals, axis=1)
@@ -128,6 +132,7 @@ def _split_at_step(series: Series, least: float) -> Series | None:
     which = int(np.argmax([step.max(initial=0) for step in steps]))
     if steps[which].max(initial=0) <= least**2:
         return None
-    sums, strata = series[which]
-    opens = np.isin(np.arange(len(sums.counts)), [0, steps[which].argmax() + 1])
-    return [*series[:which], (sums, opens if strata is None else opens | strata), *series[which + 1 :]]
+    (sums, strata), step = series[which], int(steps[which].argmax()) + 1
+    opens = np.isin(np.arange(len(sums.counts)), [0, step]) | (False if strata is None else strata)
+    pieces = [(sums.cut(groups), opens[groups]) for groups in (slice(step), slice(step, None))]
+    return [*series[:which], *pieces, *series[which + 1 :]]

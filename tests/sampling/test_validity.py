@@ -30,6 +30,7 @@ FOUND = [
     "a shift of 0.2 beside slow columns",
     "a shift of 0.3 under a shared trend, time=",
     "an arm shifted by 0.6 under a shared trend",
+    "new rows times 10, beside edited ones",
     "Monitor: a shift of 0.5 from row 1,000",
     "Monitor: AR(0.9), all shifted by 1 sd",
     "independence: AR(0.9) and itself in noise",
