@@ -19,6 +19,7 @@ FEWEST_GROUPS = 64
 _WINDOWS = 16
 _MOST_SCORES = 32
 _LARGE_GAP, _LARGE_MEAN_SQUARE = 2.5, 3.0  # Smaller gaps raise no alarm, and need no explaining.
+_GROSS_GAP = 20  # A wandering that could explain more would not be faint.
 _KNEES, _HEIGHTS = 2.0 ** np.arange(-2, 3), 2.0 ** np.arange(2, 8)  # A height is the mean's variance over the noise's.
 _EFFECTS = np.array([10.0, 30.0, 100.0, 1e3])  # likewise, for a true difference
 _PRIOR_SHARED_TREND = 0.05
@@ -93,7 +94,7 @@ def wandering(series: Series, scores: Scores) -> Wandering:
         chosen = chosen[np.argsort(-gaps[chosen], kind="stable")[:_MOST_SCORES]]
         log_odds, likely = _weighed([own.take(chosen) for own in profiles])
         log_odds += 0 if kind == LEVEL else np.log(_PRIOR_OTHER_KINDS)
-        if log_odds > found.log_odds:
+        if log_odds > found.log_odds and gaps[chosen].max() < _GROSS_GAP:
             found = Wandering(log_odds, np.unique(owners[chosen[likely]]))
     return found
 
