@@ -18,6 +18,7 @@ HISTORY_LIMIT = 8192
 """A stream's wealth history is thinned to this many points."""
 
 _YOUNG_PAIRS, _LARGE_BATCH = 256, 64
+_BEYOND_DOUBT = 200  # log-wealth. No dependence that merely hints at itself can win so much.
 _TESTS_PER_COLUMN = 16
 _REUSE = (
     "{} repeats rows of an earlier batch, and betting on a row twice raises false alarms. "
@@ -36,7 +37,8 @@ def advanced(comparison: Comparison, batch: Batch) -> Comparison:
         return after
     after, options = _absorbed(comparison, batch, alarmed=True), comparison.options
     rows = min(table.rows for table in batch.tables)
-    if after.history.stopping_time and after.memory.doubts(batch.samples[0], after.findings, options.paired, rows):
+    is_close = after.history.stopping_time and after.history.last < _BEYOND_DOUBT
+    if is_close and after.memory.doubts(batch.samples[0], after.findings, options.paired, rows):
         # The alarm waits for a few more rows, which will settle the doubt.
         return after._replace(history=after.history._replace(stopping_time=None, peak=comparison.history.peak))
     return after
@@ -50,8 +52,8 @@ def _absorbed(before: Comparison, given: Batch, alarmed: bool) -> Comparison:
     findings, plan = before.findings.joined(design.findings), before.plan(design) if min(design.sizes) else None
     repeats = bool(design.findings.copies)
     if plan and not options.independent:
-        # A sorted batch that showed no dependence is recorded as shuffled, so that its order does no harm.
-        as_given = findings.slow or not design.salt
+        # A batch that may be sorted and showed no dependence is recorded as shuffled, so that its order does no harm.
+        as_given = findings.slow or design.in_sequence
         in_order = design.plan(before.largest_ratio, False, options.paired, before.batches) if as_given else plan
         memory = memory.recording(batch.samples, in_order)
         if (alarmed or memory.is_due(findings)) and not (before.history.stopping_time and not findings.slow):

@@ -40,6 +40,8 @@ class Design(NamedTuple):
     findings: Findings = Findings()
     salt: int = 0
     """For the seed of the shuffle."""
+    in_sequence: bool = False
+    """Whether the rows are known not to be sorted by a value, so that their order may be that of time."""
 
     @classmethod
     def of(cls, samples: Samples, declared: Declared, rng: np.random.Generator) -> "Design":
@@ -136,6 +138,7 @@ class Design(NamedTuple):
         """With units matched by the clock, and the slow columns set apart."""
         samples, sortings = self.samples, (Sorting.of(self.samples[0]), Sorting.of(self.samples[1]))
         self = self._replace(salt=sum(salt(own) for own, by in zip(samples, sortings, strict=True) if by.columns))
+        self = self._replace(in_sequence=not any(sorting.opens[1:].any() for sorting in sortings))
         if not len(columns := np.setdiff1d(np.arange(samples[0].compared), self.findings.names)):
             return self
         found = timing(samples, self.units, columns, sortings, declared, rng)

@@ -126,6 +126,14 @@ def test_an_alarm_waits_while_a_wandering_would_explain_it_and_comes_if_the_gap_
     assert monitor.update(noise(rng, 600), noise(rng, 600) + gap).rejected
 
 
+@pytest.mark.parametrize("size", [40, 100])
+def test_sorted_batches_are_no_series(rng, size):
+    monitor = bj.Monitor()
+    for _ in range(1200 // size):
+        result = monitor.update(*(traps.sorted_rows(rng, rows=size) for _ in "xy"))
+    assert (result.rejected, result.notes) == (False, [])
+
+
 def test_a_reference_in_a_new_order_points_to_the_detector(rng):
     monitor, reference = bj.Monitor(), noise(rng, 200)
     monitor.update(reference, noise(rng, 200))
