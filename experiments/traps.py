@@ -331,8 +331,9 @@ QUIET: dict[str, Case] = {
     "independence: 10% of rows duplicated": lambda rng: bj.independence_test(*np.hsplit(duplicated(rng), [1])),
 }
 
-# The slow component takes 200 rows to turn, so in that many it is all but a constant: a true difference.
 UNSEEN: dict[str, Case] = {
+    "ten stores end to end, of unequal lengths, no clock": twice(lambda rng: panel(rng, ragged=True)[list("abc")]),
+    # The slow component takes 200 rows to turn, so in that many it is all but a constant: a true difference.
     "faint slow component, 200 rows": twice(partial(faint, rows=200)),
     "faint slow component, 400 rows": twice(partial(faint, rows=400)),
     "Monitor: faint slow component, batches of 200": monitored(faint, 200),

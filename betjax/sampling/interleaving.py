@@ -12,7 +12,8 @@ from betjax.sampling.variance import standard_score, threshold
 
 _PERIOD_CELLS = 1 << 16
 _SHORTEST_SERIES, _SERIES_READ, _STEPS_READ, _COLUMNS_READ = 12, 16, 256, 8
-_TOGETHER = 6.0  # a standard score
+_TOGETHER = 4.5  # a standard score
+_BLUR = 4  # rows
 
 
 def interleaving(samples: Samples, columns: np.ndarray) -> tuple[int, np.ndarray]:
@@ -46,20 +47,31 @@ def interleaving(samples: Samples, columns: np.ndarray) -> tuple[int, np.ndarray
 
 
 def stacking(sample: Sample, columns: np.ndarray) -> int:
-    """How many series of one length lie end to end, by whether their steps go together. Otherwise 1."""
-    counts = np.arange(2, sample.size // _SHORTEST_SERIES + 1)
+    """How many series of about one length lie end to end, by whether their steps go together. Otherwise 1."""
     scores, found = Scores.fit([sample], columns[:_COLUMNS_READ]), {1: 0.0}
-    for count in counts[sample.size % counts == 0].tolist():
-        series, length = min(count, _SERIES_READ), sample.size // count
-        rows = length * np.arange(series)[:, None] + np.arange(min(length, _STEPS_READ))
-        steps = np.diff(scores.of(sample, rows.ravel()).astype(float).reshape(-1, *rows.shape))
-        own, pooled = (steps**2).sum(axis=(1, 2)), (steps.sum(axis=1) ** 2).sum(axis=1)
-        correlations = (pooled - own) / (series - 1) / np.maximum(own, 1e-9)
-        # Against the spread that the products of independent steps of these sizes would have.
-        spreads = np.sqrt(3 * ((steps**2).sum(axis=1) ** 2 - (steps**4).sum(axis=1)).sum(axis=1).clip(0))
-        found[count] = float(np.max(correlations * (pooled - own > _TOGETHER * spreads), initial=0))
+    sums = np.cumsum(scores.of(sample, sample.glimpse(_PERIOD_CELLS)), axis=1, dtype=float)
+    counts = np.arange(2, sample.size // _SHORTEST_SERIES + 1)
+    for count in counts[(sample.size % counts == 0) | (counts <= _SERIES_READ)].tolist():
+        length = sample.size // count
+        if sample.size % count == 0:
+            rows = length * np.arange(min(count, _SERIES_READ))[:, None] + np.arange(min(length, _STEPS_READ))
+            found[count] = _in_step(scores.of(sample, rows.ravel()).astype(float).reshape(-1, *rows.shape))
+        if count <= _SERIES_READ and length >= _BLUR * _SHORTEST_SERIES:  # Means forgive a few missing rows.
+            edges = np.linspace(0, sums.shape[1] - 1, count * min(length // _BLUR, _STEPS_READ) + 1).astype(int)
+            means = np.diff(sums[:, edges]) / np.diff(edges)
+            found[count] = max(found.get(count, 0), _in_step(means.reshape(len(means), count, -1)))
     # Halves or fifths of ten series go together as well as the ten do.
     return max(count for count, own in found.items() if own >= 0.75 * max(found.values())) if any(found.values()) else 1
+
+
+def _in_step(series: np.ndarray) -> float:
+    """The highest clear correlation between the steps of `(scores, series, times)`, or 0."""
+    steps = np.diff(series)
+    own, pooled = (steps**2).sum(axis=(1, 2)), (steps.sum(axis=1) ** 2).sum(axis=1)
+    correlations = (pooled - own) / (series.shape[1] - 1) / np.maximum(own, 1e-9)
+    # The spread that the products of independent steps of these sizes would have.
+    spreads = np.sqrt(3 * ((steps**2).sum(axis=1) ** 2 - (steps**4).sum(axis=1)).sum(axis=1).clip(0))
+    return float(np.max(correlations * (pooled - own > _TOGETHER * spreads), initial=0))
 
 
 def _phase_ratios(heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ from betjax.sampling.findings import Declared
 from betjax.sampling.grouping import Grouping, matched
 from betjax.sampling.interleaving import interleaving, stacking
 from betjax.sampling.keys import first_rows, one_each
-from betjax.sampling.matching import Windows
+from betjax.sampling.matching import MOST_WINDOWS, Windows
 from betjax.sampling.samples import Both, Samples, picked
 from betjax.sampling.serial import SUSPICIOUS, in_row_order, slow_columns, wanders
 from betjax.sampling.sorting import Sorting, ticks
@@ -175,13 +175,15 @@ def _taking_turns(samples: Samples, columns: np.ndarray) -> Grouping:
 
 
 def _stacked(samples: Samples, columns: np.ndarray) -> tuple[Grouping, ...]:
-    """Series of one length that move together and lie end to end, with each of their times as a window."""
+    """Series of about one length that move together and lie end to end, with each of their times as a window."""
     counts = [stacking(sample, columns) if len(columns) else 1 for sample in samples]
     if max(counts) == 1:
         return ()
-    times = Windows.by_position((samples[0].size // counts[0], samples[1].size // counts[1]))
-    x, y = map(np.tile, times.of_rows, counts)
-    return (Grouping(samples, columns, times._replace(of_rows=(x, y))).as_series(columns),)
+    times = min(samples[0].size // counts[0], samples[1].size // counts[1], MOST_WINDOWS)
+    x, y = (
+        np.arange(own.size) * count % own.size * times // own.size for own, count in zip(samples, counts, strict=True)
+    )
+    return (Grouping(samples, columns, Windows((x, y), times)).as_series(columns),)
 
 
 def _sorted_apart(samples: Samples, sortings: Sortings) -> bool:
