@@ -59,7 +59,7 @@ def timed_verdict(x: pd.DataFrame, y: pd.DataFrame) -> dict[str, object]:
 def main(argv: Sequence[str] | None = None) -> None:
     options = common.parser(__doc__)
     options.add_argument("--python", required=True, help="an interpreter that has evidently")
-    options.add_argument("--trials", type=int, default=15, help="for each table, size and change")
+    options.add_argument("--trials", type=int, default=10, help="for each table, size and change")
     args = options.parse_args(argv)
     command, rows = [args.python, str(Path(__file__).parent / "timing" / "evidently_worker.py")], []
     with (
