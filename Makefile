@@ -2,11 +2,12 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PEER := $(VENV)/evidently
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -q
 
 EXPERIMENTS := power adaptivity unbounded_kernel peeking drift theorem comparison \
 	false_alarms attribution ablation kernel_variants validity effects detection final one_stream deep_kernel
 
-.PHONY: demo test pytest lint experiments bench peers docs notebooks
+.PHONY: demo test test-slow pytest lint experiments bench peers docs notebooks
 
 demo: $(VENV)/.experiments
 	$(BIN)/python -m experiments.demo
@@ -14,8 +15,11 @@ demo: $(VENV)/.experiments
 test: $(VENV)/.dev
 	$(MAKE) --jobs 2 lint pytest
 
+test-slow: $(VENV)/.dev
+	$(PYTEST) -m slow
+
 pytest: $(VENV)/.dev
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -q
+	$(PYTEST) -m "not slow"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

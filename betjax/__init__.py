@@ -1,43 +1,43 @@
 """Sequential two-sample testing by betting, in JAX."""
 
 from betjax import competitors, experts, intervals, plots, testing, theory, witnesses
-from betjax.analyses.arms import compare
-from betjax.analyses.detector import Detector
-from betjax.analyses.goodness_of_fit import goodness_of_fit_test
-from betjax.analyses.invariance import independence_test, symmetry_test
-from betjax.analyses.monitor import Monitor
-from betjax.analyses.two_sample import two_sample_test
+from betjax.api.arms import compare
+from betjax.api.detector import Detector
+from betjax.api.goodness_of_fit import goodness_of_fit_test
+from betjax.api.invariance import independence_test, symmetry_test
+from betjax.api.monitor import Monitor
+from betjax.api.two_sample import two_sample_test
 from betjax.betting import bettors, payoffs
 from betjax.betting.bettors import Bettor
 from betjax.betting.payoffs import Payoff
 from betjax.core import nulls
 from betjax.core.component import Component, static
+from betjax.core.discoveries import e_bh
 from betjax.core.domain import Domain, Invariance
 from betjax.core.evidence import Evidence
 from betjax.core.nulls import Null
 from betjax.core.protocol import BettingTest, Fault, Info, SequentialTest
 from betjax.core.rounds import Rounds
 from betjax.core.run import run, run_with_state
-from betjax.detection.status import Status
-from betjax.files import read_table
-from betjax.games.game import Game
-from betjax.games.invariance import InvarianceTest
-from betjax.games.panel import Panel
-from betjax.games.pool import pool
-from betjax.games.tolerance import Tolerant
+from betjax.core.shiryaev_roberts import ShiryaevRoberts
+from betjax.data.reading import read_table
 from betjax.learning import networks
 from betjax.learning.training import Trainer
 from betjax.recipes.auto import auto, auto_final, columnwise
 from betjax.recipes.classical import bounded_mean, kernel_mmd, kolmogorov_smirnov
+from betjax.recipes.game import Game
 from betjax.recipes.goodness_of_fit import goodness_of_fit
-from betjax.recipes.invariance import conditional_independence, independence, invariance, symmetry
+from betjax.recipes.invariance_test import InvarianceTest
+from betjax.recipes.invariances import conditional_independence, independence, invariance, symmetry
 from betjax.recipes.neural import deep_kernel, neural, warm_start
+from betjax.recipes.panel import Panel
+from betjax.recipes.pool import pool
+from betjax.recipes.tolerance import Tolerant
 from betjax.reports.alarm import Alarm
 from betjax.reports.arms import ArmsResult
 from betjax.reports.invariance_result import InvarianceResult
 from betjax.reports.result import Result
-from betjax.stopping.detection import ShiryaevRoberts
-from betjax.stopping.discoveries import e_bh
+from betjax.reports.status import Status
 from betjax.studies import sources
 from betjax.studies.simulate import simulate
 from betjax.studies.study import Study

@@ -14,8 +14,8 @@ from betjax.core.numerics import count_rows, take_rows
 from betjax.core.protocol import CAUSES, BettingTest, Fault, SequentialTest
 from betjax.core.rounds import Rounds
 from betjax.core.run import run
-from betjax.games.game import Game
-from betjax.games.invariance import InvarianceTest
+from betjax.recipes.game import Game
+from betjax.recipes.invariance_test import InvarianceTest
 from betjax.witnesses import Witness
 
 Pairs = tuple[PyTree, ...] | Rounds

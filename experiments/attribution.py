@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from betjax.analyses.monitor import Monitor
-from betjax.analyses.two_sample import two_sample_test
+from betjax.api.monitor import Monitor
+from betjax.api.two_sample import two_sample_test
 from betjax.reports.result import Result
 from experiments import common
 

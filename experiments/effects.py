@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import betjax as bj
-from betjax.intervals import bounds
+from betjax.core import bounds
 from experiments import common
 
 ALPHA = 0.05

@@ -32,7 +32,7 @@ settings.load_profile("quick")
 
 # These run a few programs many times. They go first, and the others reuse what they have compiled.
 MANY_RUNS = re.compile(
-    r"tests/(tables|detection|analyses|reports|sampling|effects|comparison)/|test_cli|test_checkpoint\.py|test_auto\.py|test_search"
+    r"tests/(data|monitoring|api|reports|design|metrics)/|test_cli|test_checkpoint\.py|test_auto\.py|test_search"
     r"|test_interface|test_recipe_keeps_the_contract\[(auto|columnwise|neural)"
     r"|empty_folder\[(README|watching|effects|tables|sampling|index|default-test|command-line|invariance|5-real)|test_demo"
     r"|units_arms_and_detectors"

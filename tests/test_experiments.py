@@ -10,6 +10,8 @@ import betjax as bj
 from experiments import demo, speed
 from experiments.timing import baselines
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def table_of(tmp_path):

@@ -9,11 +9,11 @@ import numpy as np
 
 from betjax.checkpoints import archive, format_1
 from betjax.checkpoints.codec import Codec, NeedsTest, describes, without_panels
-from betjax.comparison.attribution import Attribution
-from betjax.comparison.comparison import host_domain
-from betjax.comparison.engine import Engine, Program
 from betjax.core.protocol import BettingTest
-from betjax.encoding.block import Block
+from betjax.data.block import Block
+from betjax.monitoring.attribution import Attribution
+from betjax.monitoring.comparison import host_domain
+from betjax.monitoring.engine import Engine, Program
 
 FORMAT = "betjax checkpoint"
 VERSION = 2

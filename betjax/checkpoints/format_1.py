@@ -8,7 +8,7 @@ import numpy as np
 from betjax.checkpoints.archive import Arrays, add_array
 from betjax.checkpoints.codec import Codec
 from betjax.checkpoints.vocabulary import FUNCTIONS, PARTS, RECORDS, all_functions
-from betjax.comparison.comparison import Comparison
+from betjax.monitoring.comparison import Comparison
 
 _WORDS = {
     "SequentialTest.Game": "game",

@@ -14,43 +14,43 @@ import jax.numpy as jnp
 from betjax import experts, witnesses
 from betjax.betting import bettors, payoffs
 from betjax.betting.mixture import Mixture
-from betjax.comparison.arms import Log
-from betjax.comparison.comparison import Comparison, Pipeline
 from betjax.competitors import labels, likelihood, neighbours, trees
 from betjax.core import nulls
-from betjax.detection.epochs import Budget, Epoch
-from betjax.detection.history import Recent, Trace
-from betjax.detection.reference import Reference
-from betjax.detection.watch import Watch
-from betjax.effects.measures import Measures
-from betjax.effects.sketch import Sketch
-from betjax.effects.sums import LabelSums, MeanSums
-from betjax.encoding import words
-from betjax.encoding.block import Block
-from betjax.encoding.categories import Category
-from betjax.encoding.embeddings import Embedding
-from betjax.encoding.encoder import Encoder
-from betjax.encoding.moments import Moments
-from betjax.encoding.numeric import Scaling
+from betjax.core.history import History
+from betjax.core.shiryaev_roberts import ShiryaevRoberts
+from betjax.data import words
+from betjax.data.block import Block
+from betjax.data.categories import Category
+from betjax.data.embeddings import Embedding
+from betjax.data.encoder import Encoder
+from betjax.data.numeric import Scaling
+from betjax.data.options import Options
+from betjax.data.schema import Schema
+from betjax.data.tables import Table
+from betjax.design.findings import Findings, Means
+from betjax.design.memory import Memory, Seen
+from betjax.design.precision import Rounding
 from betjax.experts import columns
-from betjax.games.game import Game
-from betjax.games.panel import Panel
-from betjax.games.pool import Pool
-from betjax.games.tolerance import Tolerant
 from betjax.learning import networks, training
 from betjax.learning.calibration import Calibration
 from betjax.learning.scalers import Scaler
+from betjax.metrics.measures import Measures
+from betjax.metrics.moments import Moments
+from betjax.metrics.sketch import Sketch
+from betjax.metrics.sums import LabelSums, MeanSums
+from betjax.monitoring.arms import Log
+from betjax.monitoring.comparison import Comparison, Pipeline
+from betjax.monitoring.epochs import Budget, Epoch
+from betjax.monitoring.reference import Reference
+from betjax.monitoring.trace import Recent, Trace
+from betjax.monitoring.watch import Watch
+from betjax.recipes.game import Game
+from betjax.recipes.panel import Panel
+from betjax.recipes.pool import Pool
+from betjax.recipes.tolerance import Tolerant
 from betjax.reports.alarm import Alarm
 from betjax.reports.report import Finding, Link, Report
 from betjax.reports.wording import Page
-from betjax.sampling.findings import Findings, Means
-from betjax.sampling.memory import Memory, Seen
-from betjax.sampling.precision import Rounding
-from betjax.stopping.detection import ShiryaevRoberts
-from betjax.stopping.history import History
-from betjax.tables.options import Options
-from betjax.tables.schema import Schema
-from betjax.tables.tables import Table
 from betjax.witnesses import kernels, wrappers
 
 Words = dict[str, tuple[type, str]]

@@ -5,12 +5,12 @@ import json
 import sys
 from typing import TYPE_CHECKING, Any
 
-from betjax.analyses.arms import compare
-from betjax.analyses.two_sample import two_sample_test
+from betjax.api.arms import compare
+from betjax.api.two_sample import two_sample_test
 from betjax.cli import table_options
 from betjax.cli.file_options import add_file_options, file_settings
 from betjax.cli.output import DIFFERENT, NO_DIFFERENCE, show, visible, with_notes
-from betjax.plots.fonts import legible
+from betjax.figures import legible
 from betjax.recipes.auto import auto
 from betjax.recipes.classical import bounded_mean, kernel_mmd, kolmogorov_smirnov
 from betjax.recipes.neural import neural
@@ -58,7 +58,7 @@ def _compare(arguments: argparse.Namespace) -> int:
 
 
 def _two_files(arguments: argparse.Namespace) -> Outcome:
-    from betjax.files.samples import read_pair  # It loads pandas, which --help does not need.
+    from betjax.data.files import read_pair  # It loads pandas, which --help does not need.
 
     samples = read_pair(arguments.first, arguments.second, file_settings(arguments))
     x, y = (own.join(aside) for own, aside in zip(samples[:2], samples.aside, strict=True))
@@ -66,7 +66,7 @@ def _two_files(arguments: argparse.Namespace) -> Outcome:
 
 
 def _groups(arguments: argparse.Namespace) -> Outcome:
-    from betjax.files.samples import read_groups
+    from betjax.data.files import read_groups
 
     path, settings = arguments.first, file_settings(arguments)
     frame, aside, by, control, notes = read_groups(path, arguments.by, arguments.groups, settings, arguments.control)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from betjax.files import Settings
+from betjax.data.reading import Settings
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:

@@ -5,8 +5,8 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from betjax.files.settings import find_name
-from betjax.tables.options import TYPES, check_options
+from betjax.data.file_settings import find_name
+from betjax.data.options import TYPES, check_options
 
 if TYPE_CHECKING:
     import pandas as pd

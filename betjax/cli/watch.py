@@ -8,15 +8,15 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from betjax.analyses.detector import Detector
+from betjax.api.detector import Detector
 from betjax.cli import table_options
 from betjax.cli.file_options import add_file_options, file_settings
 from betjax.cli.output import DIFFERENT, NO_DIFFERENCE, show, with_notes
-from betjax.detection.clocks import unclocked
-from betjax.detection.status import Status
-from betjax.detection.watch import Watch
-from betjax.files.settings import EmptyError
-from betjax.tables.tables import as_table
+from betjax.data.file_settings import EmptyError
+from betjax.data.tables import as_table
+from betjax.monitoring.clocks import unclocked
+from betjax.monitoring.watch import Watch
+from betjax.reports.status import Status
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,7 +102,7 @@ def _same_options(saved: Watch, asked: Watch, reference: "pd.DataFrame") -> bool
 
 
 def _read(paths: list[str], arguments: argparse.Namespace) -> tuple[list["pd.DataFrame"], dict[str, Any], list[str]]:
-    from betjax.files.samples import read_frames  # It loads pandas, which --help does not need.
+    from betjax.data.files import read_frames  # It loads pandas, which --help does not need.
 
     frames, asides, notes = read_frames(paths, file_settings(arguments))
     tables = [frame.join(aside) for frame, aside in zip(frames, asides, strict=True)]

@@ -14,7 +14,7 @@ from betjax.core.numerics import flatten, matmul, stack_pairs
 from betjax.core.protocol import SequentialTest
 from betjax.core.rounds import Rounds
 from betjax.core.run import checked_streams
-from betjax.stopping.wealth import Clock
+from betjax.core.wealth import Clock
 from betjax.witnesses import kernels
 from betjax.witnesses.bandwidth import median_distance
 from betjax.witnesses.kernels import Kernel, Radial

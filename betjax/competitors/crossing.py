@@ -13,7 +13,7 @@ from betjax.core.component import PyTree, static
 from betjax.core.numerics import flatten, stack_pairs
 from betjax.core.protocol import SequentialTest
 from betjax.core.rounds import Rounds
-from betjax.stopping.wealth import UNLIMITED, Clock
+from betjax.core.wealth import UNLIMITED, Clock
 from betjax.witnesses import kernels
 from betjax.witnesses.kernels import Kernel
 

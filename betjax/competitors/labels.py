@@ -13,7 +13,7 @@ from betjax.core.component import PyTree
 from betjax.core.numerics import cast_like, flatten, stack_pairs
 from betjax.core.protocol import BettingTest, Fault
 from betjax.core.rounds import Rounds
-from betjax.stopping.wealth import Wealth
+from betjax.core.wealth import Wealth
 from betjax.witnesses.threshold import without_gradient
 
 # Points are drawn this many at a time, since under vmap each turn of an open-ended loop copies the whole state.

@@ -13,8 +13,8 @@ from betjax.core.component import PyTree, static
 from betjax.core.numerics import float_dtype
 from betjax.core.protocol import BettingTest, Info
 from betjax.core.rounds import Rounds
-from betjax.games.game import Game
-from betjax.stopping.wealth import Wealth
+from betjax.core.wealth import Wealth
+from betjax.recipes.game import Game
 
 # Stands in for an infinite log ratio, which a point outside one support gives and a running sum cannot hold.
 _CERTAIN = 1e6

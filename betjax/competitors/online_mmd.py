@@ -11,7 +11,7 @@ from betjax.core.component import PyTree
 from betjax.core.numerics import flatten_rows, matmul
 from betjax.core.protocol import SequentialTest
 from betjax.core.rounds import Rounds
-from betjax.stopping.wealth import Clock
+from betjax.core.wealth import Clock
 from betjax.witnesses.bandwidth import median_distance
 from betjax.witnesses.kernels import Gaussian
 

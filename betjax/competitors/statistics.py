@@ -8,7 +8,7 @@ from jax import Array
 
 from betjax.core.component import Component, PyTree
 from betjax.core.numerics import KahanSum, safe_divide, safe_sqrt
-from betjax.stopping.wealth import UNLIMITED
+from betjax.core.wealth import UNLIMITED
 from betjax.witnesses import KernelMMD
 from betjax.witnesses.bandwidth import StreamingMedian
 from betjax.witnesses.kernels import Kernel, Radial

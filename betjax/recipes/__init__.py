@@ -1,1 +1,1 @@
-"""Ready-made tests, each a short recipe over the public parts."""
+"""Tests that join a witness to its bets, and ready-made ones."""

@@ -1,7 +1,7 @@
 """The default test. `python -m experiments.tuning` learns its numbers."""
 
 from betjax.experts import AllColumns, ColumnPairs, Conditionals, EachColumn, Harmonics, Landmarks, Missingness, columns
-from betjax.games.panel import Panel
+from betjax.recipes.panel import Panel
 from betjax.witnesses import Witness
 
 _SLOPES = (1.4, 0.59, 0.34, 0.1, 0.03)

@@ -9,7 +9,7 @@ from jax import Array
 
 from betjax import witnesses
 from betjax.betting import bettors, payoffs
-from betjax.games.game import Game
+from betjax.recipes.game import Game
 from betjax.witnesses import kernels
 
 

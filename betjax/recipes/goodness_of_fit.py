@@ -7,7 +7,7 @@ from jax import Array
 from betjax.betting import bettors
 from betjax.core.component import PyTree
 from betjax.core.nulls import Stein
-from betjax.games.game import Game
+from betjax.recipes.game import Game
 from betjax.witnesses import KernelStein
 
 

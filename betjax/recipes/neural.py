@@ -7,11 +7,11 @@ from jax import Array
 
 from betjax.betting import bettors, payoffs
 from betjax.core.component import PyTree
-from betjax.games.base import State
-from betjax.games.game import Game
 from betjax.learning import models, networks
 from betjax.learning.calibration import LARGEST_BET
 from betjax.learning.training import Trainer
+from betjax.recipes.base import State
+from betjax.recipes.game import Game
 from betjax.witnesses import DeepKernel, Neural, OnFeatures, Witness
 
 _BETTOR = bettors.AGRAPA(prior_variance=32.0, max_bet=LARGEST_BET, prior_gain=32.0)

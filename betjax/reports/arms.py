@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
-from betjax.comparison.arms import Log, control_of
+from betjax.monitoring.arms import Log, control_of
 from betjax.reports.forms import json_name
 from betjax.reports.result import Result
 from betjax.reports.summaries import shorten

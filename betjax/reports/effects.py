@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from betjax.comparison.comparison import Comparison
-from betjax.effects import estimates
-from betjax.effects.estimates import Effect
-from betjax.effects.measures import Measures
-from betjax.intervals import bounds
+from betjax.core import bounds
+from betjax.data.tables import listing
+from betjax.metrics import estimates
+from betjax.metrics.estimates import Effect
+from betjax.metrics.measures import Measures
+from betjax.monitoring.comparison import Comparison
 from betjax.reports import wording
 from betjax.reports.summaries import shorten, spell
-from betjax.tables.tables import listing
 
 EVERY_LOOK = "hold at every look, one at a time"
 

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from betjax.comparison.comparison import Comparison
-from betjax.plots.canvas import new_figure
-from betjax.plots.fonts import legible
+from betjax.figures import legible, new_figure
+from betjax.monitoring.comparison import Comparison
 from betjax.reports import wording
 from betjax.reports.effects import Sizes
 from betjax.reports.report import Finding, Report

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from betjax.effects.estimates import Effect
+from betjax.metrics.estimates import Effect
 from betjax.reports.report import Finding, Report
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from betjax.comparison.comparison import Comparison
+from betjax.monitoring.comparison import Comparison
 from betjax.reports.result import Result
 from betjax.reports.wording import FEW_PAIRS, TOO_LITTLE_DATA, Page, counted, design_notes, stated, why_undecided
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from betjax.comparison.comparison import Comparison, Pipeline
 from betjax.core.evidence import Evidence
-from betjax.encoding.encoder import Encoder
+from betjax.data.encoder import Encoder
+from betjax.monitoring.comparison import Comparison, Pipeline
 from betjax.reports.summaries import Summaries
 
 _LARGEST_LOG = math.log(sys.float_info.max)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from betjax.comparison.comparison import Comparison
+from betjax.data.tables import listing
+from betjax.monitoring.comparison import Comparison
 from betjax.reports import wording
 from betjax.reports.effects import Bounds, Sizes, with_sizes
 from betjax.reports.forms import effects_frame, findings_frame, json_finding, json_name
 from betjax.reports.report import Link, Report, finite_exp, make_report
-from betjax.tables.tables import listing
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from betjax.comparison.comparison import Pipeline
-from betjax.encoding.words import Words
-from betjax.tables.values import spell_seconds
+from betjax.data.values import spell_seconds
+from betjax.data.words import Words
+from betjax.monitoring.comparison import Pipeline
 
 _LABELS_SHOWN, _LABELS_LISTED = 3, 20
 _LABEL_LENGTH = 21

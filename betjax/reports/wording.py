@@ -6,11 +6,11 @@ import textwrap
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from betjax.comparison.comparison import Comparison, Pipeline
+from betjax.data import values
+from betjax.design.findings import FEWEST_STRETCHES
+from betjax.monitoring.comparison import Comparison, Pipeline
 from betjax.reports.report import Report
 from betjax.reports.summaries import Summaries, shorten
-from betjax.sampling.findings import FEWEST_STRETCHES
-from betjax.tables import values
 
 FEW_PAIRS = 20
 TOO_LITTLE_DATA = "This is too little data to tell."

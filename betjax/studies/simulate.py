@@ -11,7 +11,7 @@ from jax import Array
 from betjax.core.component import PyTree
 from betjax.core.protocol import CAUSES, Fault, SequentialTest, checked_alpha
 from betjax.core.rounds import LARGEST_RATIO
-from betjax.games.invariance import InvarianceTest
+from betjax.recipes.invariance_test import InvarianceTest
 from betjax.studies.source import Draw
 from betjax.studies.spread import play_chunks
 from betjax.studies.study import Study

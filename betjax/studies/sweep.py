@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from jax import Array
 
 from betjax.core.protocol import SequentialTest
-from betjax.games.invariance import InvarianceTest
+from betjax.recipes.invariance_test import InvarianceTest
 from betjax.studies.simulate import simulate
 from betjax.studies.source import Draw
 

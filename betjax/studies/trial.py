@@ -12,7 +12,7 @@ from betjax.core.numerics import cast_like, throughout_batch
 from betjax.core.protocol import SequentialTest, play
 from betjax.core.rounds import Rounds
 from betjax.core.run import pad_to_blocks
-from betjax.games.invariance import Pairing
+from betjax.recipes.invariance_test import Pairing
 from betjax.studies.source import IID, Draw, Source, checked_rows
 
 _THREEFRY = "threefry2x32"

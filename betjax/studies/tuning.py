@@ -12,7 +12,7 @@ from betjax.core.numerics import count_rows
 from betjax.core.protocol import BettingTest, checked_alpha, play
 from betjax.core.rounds import Rounds
 from betjax.core.run import pad_to_blocks
-from betjax.games.panel import Panel
+from betjax.recipes.panel import Panel
 from betjax.studies.source import Draw
 
 _TEMPERATURE = 0.4  # in log-wealth

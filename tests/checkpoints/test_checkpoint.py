@@ -15,7 +15,7 @@ import optax
 import pytest
 
 import betjax as bj
-from betjax.analyses.monitor import Monitor
+from betjax.api.monitor import Monitor
 from betjax.checkpoints import archive
 from betjax.checkpoints.codec import Codec
 from betjax.recipes.auto import auto, columnwise
@@ -59,6 +59,7 @@ def rewrite(path, change):
     archive.write(path, manifest, arrays)
 
 
+@pytest.mark.slow
 def test_a_new_process_resumes_exactly_from_any_point(tmp_path):
     monitor, batches = Monitor(seed=5), uneven_batches()
     for done, (x, y) in enumerate(batches):
@@ -194,7 +195,7 @@ def test_a_failed_save_leaves_the_old_checkpoint_and_no_litter(saved, path, monk
 def test_a_process_killed_in_the_middle_of_saving_leaves_a_checkpoint_that_loads(saved, path):
     code = """if True:
         import os, signal, sys, numpy
-        from betjax.analyses.monitor import Monitor
+        from betjax.api.monitor import Monitor
         numpy.save = lambda file, array, **_: (file.write(bytes(99_999)), os.kill(os.getpid(), signal.SIGKILL))
         Monitor().save(sys.argv[1])
     """

@@ -47,6 +47,7 @@ run_each = jax.jit(jax.vmap(lambda test, key, xs, ys: bj.run(test, xs, ys, key=k
 
 
 @pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.slow
 def test_competitor_keeps_the_interface_and_its_level(name):
     """One vmapped run: a shift; the same with other later rows; the same with a NaN; and 200 null streams."""
     test = RECIPES[name]()

@@ -44,6 +44,7 @@ def product(point):
     return jnp.sum((x - z) * (y - z))
 
 
+@pytest.mark.slow
 def test_goodness_of_fit_keeps_the_contract():
     testing.check(lambda: bj.goodness_of_fit(normal))
 
@@ -83,6 +84,7 @@ def test_a_small_step_is_steins_operator(x64):
     assert float(gaps[0]) / 1e-6 == pytest.approx(np.sum(-z * np.sin(z) + np.cos(z)), rel=1e-4)
 
 
+@pytest.mark.slow
 def test_goodness_of_fit_keeps_its_level_and_finds_a_wrong_scale():
     null, wide = (bj.simulate(bj.goodness_of_fit(normal), Normal(scale), KEY, 200, 200, 0.2) for scale in (1, 1.5))
     assert 0 < null.rejection_rate <= 0.2
@@ -90,6 +92,7 @@ def test_goodness_of_fit_keeps_its_level_and_finds_a_wrong_scale():
     assert "200 observations" in repr(wide)
 
 
+@pytest.mark.slow
 def test_model_x_ignores_a_confounder_and_finds_an_effect():
     test = bj.conditional_independence(x_given_z, bj.witnesses.Fixed(product))
     testing.check(test)

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot
 
-from betjax.analyses.monitor import Monitor
-from betjax.analyses.two_sample import two_sample_test
-from betjax.encoding.moments import Moments
+from betjax.api.monitor import Monitor
+from betjax.api.two_sample import two_sample_test
+from betjax.metrics.moments import Moments
 from betjax.reports.report import holm
 from experiments import attribution
 
@@ -38,6 +38,7 @@ def test_other_columns_are_seldom_named(rng):
     assert sum(attribution.named(result) != {0} for result in results) <= 12
 
 
+@pytest.mark.slow
 def test_the_attribution_experiment_runs(tmp_path):
     attribution.main(["--quick", "--output", str(tmp_path)])
     overall = pd.read_csv(tmp_path / "attribution.csv").iloc[-1]

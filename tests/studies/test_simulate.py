@@ -182,6 +182,7 @@ jax.distributed.shutdown()
 """
 
 
+@pytest.mark.slow
 def test_two_processes_and_a_lone_device_give_the_same_trials(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

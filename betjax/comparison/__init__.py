@@ -1,1 +1,0 @@
-"""Feeding a test, and what a comparison remembers."""

@@ -1,0 +1,1 @@
+"""How the rows were sampled: which of them are independent, and which may be exchanged."""

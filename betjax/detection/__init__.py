@@ -1,1 +1,0 @@
-"""Watching a stream of tables against a reference, for ever."""

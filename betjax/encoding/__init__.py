@@ -1,1 +1,0 @@
-"""Typed columns as the arrays that a test reads."""

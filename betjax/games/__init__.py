@@ -1,1 +1,0 @@
-"""Tests that join a witness, a null and a way of betting."""

@@ -1,1 +1,0 @@
-"""How rows become exchangeable units, and units become rounds."""

@@ -1,1 +1,0 @@
-"""Accumulators, which turn fair factors into decisions."""

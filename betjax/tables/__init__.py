@@ -1,1 +1,0 @@
-"""Users' data as typed columns."""
