@@ -21,6 +21,7 @@ from betjax.core.rounds import Rounds
 from betjax.core.run import run, run_with_state
 from betjax.core.shiryaev_roberts import ShiryaevRoberts
 from betjax.data.reading import read_table
+from betjax.design.design import Design
 from betjax.learning import networks
 from betjax.learning.training import Trainer
 from betjax.recipes.auto import auto, auto_final, columnwise
@@ -52,6 +53,7 @@ __all__ = [
     "BettingTest",
     "Bettor",
     "Component",
+    "Design",
     "Detector",
     "Domain",
     "Evidence",

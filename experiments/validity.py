@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     options.add_argument("--only", default="", metavar="TEXT", help="just the cases with this in their name")
     args = options.parse_args(argv)
     rows = []
-    for truth, cases in (("same", traps.QUIET), ("same, but cannot be seen", traps.UNSEEN), ("different", traps.FOUND)):
+    for truth, cases in (("same", traps.QUIET), ("a faint drift", traps.FAINT_DRIFT), ("different", traps.FOUND)):
         chosen = [name for name in cases if args.only in name]
         for name in chosen[: 1 if args.quick else None]:
             rows.append((name, truth, *rates(name, cases[name], 2 if args.quick else args.runs, args.seed)))

@@ -3,17 +3,16 @@
 import math
 import numbers
 import os
-import threading
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+from betjax.api.shared import Shared
 from betjax.checkpoints import checkpoint
 from betjax.core.protocol import BettingTest
 from betjax.data.options import Names, check_options, check_test
 from betjax.data.tables import Table, as_sample, as_table
 from betjax.monitoring.comparison import Comparison
-from betjax.monitoring.epochs import Budget
-from betjax.monitoring.reference import FEWEST_UNITS
+from betjax.monitoring.epochs import FEWEST_UNITS, Budget
 from betjax.monitoring.watch import Watch
 from betjax.recipes.auto import auto
 from betjax.reports.status import Status
@@ -22,7 +21,7 @@ from betjax.reports.status import Status
 _SLOPES, _SLOPE_SHARES = (1.4, 0.8, 0.45, 0.22, 0.1), (0.3, 0.3, 0.2, 0.12, 0.08)
 
 
-class Detector:
+class Detector(Shared):
     """Watches a stream of batches for a change from one reference, for as long as it runs, in constant memory.
 
     Args:
@@ -38,7 +37,7 @@ class Detector:
         columns: Watch only these columns.
         ignore: Leave these columns out.
         types: Overrides by column name, as for `two_sample_test`.
-        unit: The column whose value is shared by the rows of one unit, such as a user. Each unit is read once.
+        unit: The column whose value is shared by the rows of one unit, such as a user.
         time: The column that orders the rows. Not watched.
         independent: Vouch for the rows, or for the units: nothing is then taken for a copy, a key or a series.
     """
@@ -67,7 +66,7 @@ class Detector:
         test = auto().replace(slopes=_SLOPES, slope_shares=_SLOPE_SHARES) if test is None else check_test(test)
         gate = Comparison.start(test, options)
         self.watch = Watch(gate, Budget(options.alpha, every and float(every)))
-        self._turn = threading.Lock()
+        super().__init__()
         if reference is not None:
             self.accept(reference)
 
@@ -115,11 +114,6 @@ class Detector:
 
 
 def _checked(watch: Watch, reference: Table) -> Watch:
-    watch = watch.against(reference) if reference.rows >= FEWEST_UNITS else watch._replace(reference=None)
-    if watch.reference is None or watch.reference.table.rows < FEWEST_UNITS:
-        units = watch.reference.table.rows if watch.reference else reference.rows
-        raise ValueError(
-            f"the reference needs at least {FEWEST_UNITS} independent rows, but its {reference.rows:,} come to "
-            f"{units}. Give a larger one, or pass independent=True if every row is an observation of its own"
-        )
-    return watch
+    if reference.rows < FEWEST_UNITS:
+        raise ValueError(f"the reference needs at least {FEWEST_UNITS} rows, but has {reference.rows}")
+    return watch.against(reference)

@@ -14,7 +14,8 @@ from betjax.core.nulls import Stein
 from betjax.data.options import check_options
 from betjax.data.tables import Shape, as_sample
 from betjax.design.rounds import generator
-from betjax.design.thinning import thinned_design
+from betjax.design.thinning import thinned
+from betjax.metrics.evidence import SummaryEvidence
 from betjax.monitoring.batch import Batch
 from betjax.monitoring.comparison import Comparison
 from betjax.monitoring.in_hand import judged
@@ -59,12 +60,12 @@ def goodness_of_fit_test(
     batch = Comparison.start(goodness_of_fit(log_density), options).read((as_sample(z, "z"),))
     batch, log_density = _without_edges(batch, log_density)
     comparison = Comparison.start(goodness_of_fit(log_density), options)
-    design, (stride, reason) = thinned_design(batch.samples[0], batch.declared(options), generator(1, seed))
-    result = InvarianceResult.of("fit", judged(comparison, batch, design, stop_early))
+    partition, (stride, reason) = thinned(batch.samples[0], comparison.declared(batch), generator(1, seed))
+    result = InvarianceResult.of("fit", judged(comparison, batch, partition, stop_early, summaries=SummaryEvidence()))
     if stride == 1:
         return result
     note = f"Only one row in {stride:,} counts, since {reason}; if the rows are independent, pass independent=True."
-    undecided = result.undecided if min(design.sizes) else "too few independent rows remain"
+    undecided = result.undecided if min(partition.sizes) else "too few independent rows remain"
     return dataclasses.replace(result, notes=[*result.notes, note], undecided=undecided)
 
 

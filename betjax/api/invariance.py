@@ -13,8 +13,11 @@ from betjax.data.numeric import float_sizes, read_numbers
 from betjax.data.options import Options, check_options, check_test
 from betjax.data.schema import Schema
 from betjax.data.tables import Table, as_sample
-from betjax.design.independence import design_of_halves
+from betjax.design.inference import infer_design
+from betjax.design.keys import find_key_within
+from betjax.design.partition import Partition
 from betjax.design.rounds import generator
+from betjax.metrics.products import between_halves
 from betjax.monitoring.comparison import Comparison
 from betjax.monitoring.in_hand import designed, judged
 from betjax.recipes.invariance_test import Chain
@@ -105,8 +108,12 @@ def independence_test(
         streams = Chain().pairs(np.split(block.rows[0], [encoder.starts[split]], axis=1))
         return Block.of_pairs(np.stack([np.hstack(stream) for stream in streams]))
 
-    design = design_of_halves(batch.samples[0], split, batch.declared(options), generator(1, seed))
-    return InvarianceResult.of("independence", judged(comparison, batch, design, stop_early, chain))
+    declared, rng = comparison.declared(batch)._replace(single=True, rounded=None), generator(1, seed)
+    if unit is None and not independent:
+        declared = declared._replace(unit=find_key_within(batch.samples[0], split))
+    partition, summaries = between_halves(infer_design(Partition(batch.samples), declared, rng), split, rng)
+    played = judged(comparison, batch, partition, stop_early, chain, summaries=summaries)
+    return InvarianceResult.of("independence", played)
 
 
 def _side_by_side(x: Table, y: Table, test: BettingTest, options: Options) -> tuple[Table, int]:

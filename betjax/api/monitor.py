@@ -1,10 +1,10 @@
 """The two-sample test for data that keeps arriving."""
 
 import os
-import threading
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
+from betjax.api.shared import Shared
 from betjax.checkpoints import checkpoint
 from betjax.core.protocol import BettingTest
 from betjax.data.options import Names, as_names, check_options, check_test
@@ -17,7 +17,7 @@ from betjax.reports.arms import ArmsResult
 from betjax.reports.result import Result
 
 
-class Monitor:
+class Monitor(Shared):
     """A test to feed batch by batch. Look after every batch: the chance of ever a false alarm stays within `alpha`.
 
     Its memory is bounded, the first batch fixes the columns, and threads that share it take turns.
@@ -63,7 +63,8 @@ class Monitor:
         options = check_options(
             alpha, seed, shuffle, paired, columns, ignore, types, unit, time, independent, tolerance
         )
-        comparison, self._turn = Comparison.start(check_test(test), options), threading.Lock()
+        super().__init__()
+        comparison = Comparison.start(check_test(test), options)
         if by is None and (control is not None or as_names(arms)):
             raise ValueError("control and arms are values of the column of groups, so they need by=")
         self._state = comparison if by is None else Log.start(comparison, by, control, as_names(arms))
@@ -78,7 +79,7 @@ class Monitor:
         """Bet on one more batch, and return the result for everything so far. If it raises, nothing changes.
 
         Rounds are made within the batch, and any rows left over are counted as unused. A number, or a dict
-        of values, is one row. Rows and units that came up in an earlier batch are left out.
+        of values, is one row. Rows that came in an earlier batch are left out. A unit that returns is summarised with all its rows.
 
         With `by`, give one table. Batches of under 32 events wait until 128 have gathered.
         """
@@ -113,14 +114,6 @@ class Monitor:
             raise ValueError(f"{path} holds a Detector: open it with Detector.load")
         monitor._state = state
         return monitor
-
-    def __copy__(self) -> "Monitor":
-        twin = Monitor()
-        twin._state = self._state
-        return twin
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Monitor":
-        return self.__copy__()  # the state is immutable, and a lock cannot be copied
 
     def __repr__(self) -> str:
         read = (

@@ -38,7 +38,7 @@ def two_sample_test(
     """Test whether two samples come from the same distribution, and find out what differs.
 
     If they do, the chance of a rejection is at most `alpha`, and it is safe to call again as the tables grow. Rows
-    that show dependence, such as copies, a user's rows or a time series, get the cautious reading, with a note.
+    that show dependence, such as copies, a user's rows or a time series, are compared by their summaries: see `result.design`.
 
     Args:
         x: The first sample: a pandas object, an array, a list or a dict of columns, with rows on the leading axis.
@@ -67,10 +67,10 @@ def two_sample_test(
     options = check_options(alpha, seed, shuffle, paired, columns, ignore, types, unit, time, independent, tolerance)
     test = auto_final() if final and test is None else check_test(test)
     comparison = with_looks(Comparison.start(test, options), final, stop_early)
-    batch, design = designed(comparison, comparison.read((as_sample(x, "x"), as_sample(y, "y"))))
+    batch, partition = designed(comparison, comparison.read((as_sample(x, "x"), as_sample(y, "y"))))
     if not progress:
-        return Result(judged(comparison, batch, design, stop_early, measured=True))
+        return Result(judged(comparison, batch, partition, stop_early, measured=True))
     from tqdm import tqdm
 
-    with tqdm(total=min(design.sizes), unit=" rounds", unit_scale=True, delay=_PROGRESS_DELAY, leave=False) as bar:
-        return Result(judged(comparison, batch, design, stop_early, on_rounds=bar.update, measured=True))
+    with tqdm(total=min(partition.sizes), unit=" rounds", unit_scale=True, delay=_PROGRESS_DELAY, leave=False) as bar:
+        return Result(judged(comparison, batch, partition, stop_early, on_rounds=bar.update, measured=True))

@@ -7,16 +7,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from betjax.checkpoints import archive, format_1
+from betjax.checkpoints import archive, format_1, format_2
 from betjax.checkpoints.codec import Codec, NeedsTest, describes, without_panels
 from betjax.core.protocol import BettingTest
 from betjax.data.block import Block
 from betjax.monitoring.attribution import Attribution
 from betjax.monitoring.comparison import host_domain
 from betjax.monitoring.engine import Engine, Program
+from betjax.monitoring.record import Record
 
 FORMAT = "betjax checkpoint"
-VERSION = 2
+VERSION = 3
 
 _PROBE_PAIRS = 128
 
@@ -35,12 +36,13 @@ def load(path: Path, test: BettingTest | None) -> Any:
     manifest, arrays = archive.read(path)
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise archive.damaged(path)
-    if (version := manifest.get("version")) not in (1, VERSION):
+    if (version := manifest.get("version")) not in range(1, VERSION + 1):
         raise ValueError(
             f"{path} has format version {version}, and this betjax reads up to version {VERSION}: upgrade betjax"
         )
     try:
         manifest, codec = format_1.migrate(manifest, arrays) if version == 1 else manifest, _EngineCodec(arrays)
+        codec.upgrades = {} if version == VERSION else format_2.UPGRADES
         codec.adopt(manifest["test"], test, older=version != VERSION)
         return codec.decode(manifest["state"])
     except NeedsTest as own:
@@ -74,6 +76,8 @@ class _EngineCodec(Codec):
         self._test, self._saved_test = same or self.decode(saved), saved
 
     def encode(self, value: Any) -> Any:
+        if isinstance(value, Record):
+            value = value.packed()
         if isinstance(value, Attribution):
             return {"attribution": self.encode(value.caught_up())}
         if not isinstance(value, Engine):

@@ -6,7 +6,8 @@ import functools
 import inspect
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -32,6 +33,8 @@ class Codec:
         self.arrays = arrays
         self.own_parts: list[tuple[Any, Any]] = []
         """What it has met that has no word, each with its fingerprint."""
+        self.upgrades: dict[str, Callable[[SimpleNamespace], Any]] = {}
+        """For an older format: what builds each word that has changed, from its keys."""
         self._functions = {id(function): name for name, function in all_functions().items()}
 
     def encode(self, value: Any) -> Any:
@@ -66,6 +69,8 @@ class Codec:
         match node:
             case list():
                 return tuple(map(self.decode, node))
+            case {"is": word} if word in self.upgrades:
+                return self.upgrades[word](SimpleNamespace(**{key: self.decode(part) for key, part in node.items()}))
             case {"is": word}:
                 # Every key must be there: a default might have changed since the file was written.
                 cls, keys = _CLASSES[word]

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from betjax.checkpoints.archive import Arrays, add_array
-from betjax.checkpoints.codec import Codec
 from betjax.checkpoints.vocabulary import FUNCTIONS, PARTS, RECORDS, all_functions
-from betjax.monitoring.comparison import Comparison
 
 _WORDS = {
     "SequentialTest.Game": "game",
@@ -65,18 +63,38 @@ _ADDED: dict[str, tuple[Any, ...]] = {
     "each column": (1.0,),
 }
 
+_NONE: dict[str, list[Any]] = {"dict": []}
+_BLANK = {
+    "pipeline": None,
+    "measures": None,
+    "findings": {
+        "is": "findings",
+        "key": None,
+        "clock": None,
+        "names": [],
+        "slow": _NONE,
+        "roundings": _NONE,
+        "means": _NONE,
+    }
+    | dict.fromkeys(("copies", "shared", "straddling"), 0),
+}
+_KEYS = {word: keys for word, (_, keys) in (PARTS | RECORDS).items()} | {
+    "encoder": "starts width numeric scaling moments categories tallies embeddings",
+    "moments": "missing infinite finite mean sd lowest highest waiting",
+}
+
 # Format 1 holds an optimizer's state for Flax's batch statistics, and a probe of a test that trained them.
 _TRAINED_STATISTICS = re.compile(r"\.trainer\.[^']*\['batch_stats'\]")
 
 
 def migrate(old: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
     """The manifest in format 2. Arrays that it needs besides the old ones are added to `arrays`."""
-    translator, blank = _Translator(arrays), Codec(arrays).encode
+    translator = _Translator(arrays)
     kept = ("test", "options", "history", "rows", "repeated", "batches", "saturated")
     # What format 1 did not keep starts empty: the findings of the sampling design, and the measures of effects.
-    new = blank(Comparison(None, None, None)) | {name: translator.value(old[name]) for name in kept}  # type: ignore[arg-type]
+    new = {"is": "comparison", **_BLANK, **{name: translator.value(old[name]) for name in kept}}
     new |= {"used": [new["history"]["rounds"]] * 2, "winnings": new["history"]["last"]}
-    new["memory"]["stamps"] = translator.value(old["stamps"])
+    new["memory"] = {"is": "memory", "stamps": translator.value(old["stamps"]), "record": None, "seen": None}
     if "engine" in old:
         engine = translator.engine(old["engine"], new["test"], new["winnings"])
         deputy = old.get("deputy")
@@ -131,7 +149,7 @@ class _Translator:
             fields["shares"] = {"is": "mixture", "log_wealths": self._logs(fields["shares"])}
         if word == "moments":
             fields["waiting"] = list(map(self._store, self._load(fields["waiting"])))
-        keys, values = (PARTS | RECORDS)[word][1].split(), (*fields.values(), *_ADDED.get(word, ()))
+        keys, values = _KEYS[word].split(), (*fields.values(), *_ADDED.get(word, ()))
         return {"is": word, **dict(zip(keys, values, strict=True))}
 
     def _state(self, leaves: dict[str, Any]) -> list[Any]:

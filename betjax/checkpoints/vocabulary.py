@@ -27,21 +27,22 @@ from betjax.data.numeric import Scaling
 from betjax.data.options import Options
 from betjax.data.schema import Schema
 from betjax.data.tables import Table
-from betjax.design.findings import Findings, Means
-from betjax.design.memory import Memory, Seen
+from betjax.design.design import Design
 from betjax.design.precision import Rounding
 from betjax.experts import columns
 from betjax.learning import networks, training
 from betjax.learning.calibration import Calibration
 from betjax.learning.scalers import Scaler
+from betjax.metrics.evidence import ColumnEvidence, LinkEvidence, SummaryEvidence
 from betjax.metrics.measures import Measures
 from betjax.metrics.moments import Moments
 from betjax.metrics.sketch import Sketch
 from betjax.metrics.sums import LabelSums, MeanSums
 from betjax.monitoring.arms import Log
 from betjax.monitoring.comparison import Comparison, Pipeline
+from betjax.monitoring.deliveries import Deliveries, Seen
 from betjax.monitoring.epochs import Budget, Epoch
-from betjax.monitoring.reference import Reference
+from betjax.monitoring.record import Record
 from betjax.monitoring.trace import Recent, Trace
 from betjax.monitoring.watch import Watch
 from betjax.recipes.game import Game
@@ -50,7 +51,6 @@ from betjax.recipes.pool import Pool
 from betjax.recipes.tolerance import Tolerant
 from betjax.reports.alarm import Alarm
 from betjax.reports.report import Finding, Link, Report
-from betjax.reports.wording import Page
 from betjax.witnesses import kernels, wrappers
 
 Words = dict[str, tuple[type, str]]
@@ -123,27 +123,30 @@ PARTS: Words = {
 
 RECORDS: Words = {
     "options": (Options, "alpha seed shuffle paired columns ignore types unit time independent tolerance"),
-    "findings": (Findings, "copies shared key names units straddling clock slow roundings means"),
+    "design": (Design, "unit units identifiers straddling copies shared equal time dependent rounded"),
     "rounding": (Rounding, "unit amount side matters"),
-    "means": (Means, "log_evalue kind share"),
-    "memory": (Memory, "stamps record stride rounds examined_at seen"),
+    "summary evidence": (SummaryEvidence, "share log_evalue columns links reach drifts"),
+    "column evidence": (ColumnEvidence, "log_evalue kind share"),
+    "link evidence": (LinkEvidence, "columns log_evalue culprit"),
+    "record": (Record, "rows ticks stride unit_stride examined_at looks"),
+    "deliveries": (Deliveries, "batches rows units"),
     "seen": (Seen, "settled recent halvings"),
     "history": (History, "path stride rounds last peak stopping_time at_stop"),
     "schema": (Schema, "given named shape names kinds holds"),
-    "encoder": (Encoder, "starts width numeric scaling moments categories tallies embeddings"),
+    "encoder": (Encoder, "starts width numeric scaling categories embeddings"),
     "scaling": (Scaling, "origin spread merges"),
-    "moments": (Moments, "missing infinite finite mean sd lowest highest waiting"),
+    "moments": (Moments, "missing infinite finite mean sd lowest highest"),
     "category": (Category, "slots labels compact extras ring"),
     "words": (words.Words, "width"),
     "embedding": (Embedding, "scaling moments candidates offsets ends"),
     "rounds": (Block, "rows sides"),
     "comparison": (
         Comparison,
-        "test - options history rows used repeated batches saturated findings memory winnings pipeline - measures "
-        "outcomes ratio",
+        "test - options history rows used repeated batches saturated design summaries record deliveries winnings "
+        "pipeline - measures outcomes ratio",
     ),
     "pipeline": (Pipeline, "schema encoder context engine attribution reshuffled"),
-    "measures": (Measures, "numeric means sketches binary labels units rows waiting"),
+    "measures": (Measures, "numeric means moments sketches binary labels tallies units rows described waiting returns"),
     "mean sums": (MeanSums, "origin rows totals products powers"),
     "label sums": (LabelSums, "labels totals powers weight"),
     "sketch": (Sketch, "points fresh weight variance"),
@@ -151,19 +154,17 @@ RECORDS: Words = {
     "log": (Log, "by control gate groups planned arms waiting labels events left_out"),
     "watch": (
         Watch,
-        "gate budget baseline reference gathered room epochs alarms rows units batches repeated memory "
-        "recent trace sources",
+        "gate budget baseline reference gathered room epochs alarms rows units batches repeated deliveries "
+        "recent trace sources since",
     ),
     "budget": (Budget, "alpha every"),
-    "reference": (Reference, "table key names strides distinct"),
-    "epoch": (Epoch, "lane start stride spare feeds comparison"),
+    "epoch": (Epoch, "lane start spare feeds comparison"),
     "recent": (Recent, "table given read"),
     "trace": (Trace, "usual peaks sums length"),
-    "alarm": (Alarm, "row batch onset report sizes page"),
+    "alarm": (Alarm, "row batch onset report sizes"),
     "report": (Report, "columns link"),
-    "column": (Finding, "name differs kind pvalue evalue log_evalue type x y summary"),
+    "column": (Finding, "name differs kind pvalue log_evalue type summary"),
     "link": (Link, "columns pvalue"),
-    "page": (Page, "verdict sentences table notes"),
 }
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {

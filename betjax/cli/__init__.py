@@ -7,13 +7,13 @@ from typing import NoReturn
 
 from betjax.cli import compare, watch
 from betjax.cli.cache import compilation_cache
-from betjax.cli.output import DIFFERENT, ERROR, NO_DIFFERENCE, show
+from betjax.cli.output import CANNOT_TELL, DIFFERENT, ERROR, NO_DIFFERENCE, show
 
-__all__ = ["DIFFERENT", "ERROR", "NO_DIFFERENCE", "main"]
+__all__ = ["CANNOT_TELL", "DIFFERENT", "ERROR", "NO_DIFFERENCE", "main"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command. As with `diff`, the status is 0 for no difference found, 1 for a difference, 2 for an error."""
+    """Run the command. The status is 0 for no difference found, 1 for a difference, 2 for an error, 3 for "cannot tell"."""
     try:
         arguments = _parser().parse_args(argv)
         with compilation_cache():

@@ -9,7 +9,7 @@ from betjax.api.arms import compare
 from betjax.api.two_sample import two_sample_test
 from betjax.cli import table_options
 from betjax.cli.file_options import add_file_options, file_settings
-from betjax.cli.output import DIFFERENT, NO_DIFFERENCE, show, visible, with_notes
+from betjax.cli.output import CANNOT_TELL, DIFFERENT, NO_DIFFERENCE, show, visible, with_notes
 from betjax.figures import legible
 from betjax.recipes.auto import auto
 from betjax.recipes.classical import bounded_mean, kernel_mmd, kolmogorov_smirnov
@@ -33,7 +33,7 @@ def add_command(commands: Any) -> None:
         usage="betjax compare A B [options]\n       betjax compare TABLE --by COLUMN [options]",
         help="test whether two tables come from the same distribution",
         description="Test whether two tables come from the same distribution, and say which columns differ.",
-        epilog="Exit status: 0 no difference found, 1 they differ, 2 error.",
+        epilog="Exit status: 0 no difference found, 1 they differ, 2 error, 3 cannot tell.",
     )
     for add_options in (_add_sample_options, table_options.add_table_options, _add_test_options, add_file_options):
         add_options(parser)
@@ -54,7 +54,7 @@ def _compare(arguments: argparse.Namespace) -> int:
         [label], font = legible([visible("x: {}    y: {}".format(*names))])
         figure.supxlabel(label, fontsize="small", **font)
         figure.savefig(arguments.plot, dpi=150)
-    return DIFFERENT if result.rejected else NO_DIFFERENCE
+    return DIFFERENT if result.rejected else CANNOT_TELL if result.undecided else NO_DIFFERENCE
 
 
 def _two_files(arguments: argparse.Namespace) -> Outcome:

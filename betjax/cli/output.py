@@ -5,7 +5,7 @@ import re
 import textwrap
 from typing import TextIO
 
-NO_DIFFERENCE, DIFFERENT, ERROR = 0, 1, 2
+NO_DIFFERENCE, DIFFERENT, ERROR, CANNOT_TELL = 0, 1, 2, 3
 
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 

@@ -96,7 +96,7 @@ def _opened(arguments: argparse.Namespace, state: Path) -> Detector:
 
 def _same_options(saved: Watch, asked: Watch, reference: "pd.DataFrame") -> bool:
     """But for the clocks that the saved one found in its reference."""
-    tables = [as_table(reference, "the reference"), saved.baseline or (saved.reference and saved.reference.table)]
+    tables = [as_table(reference, "the reference"), saved.baseline or saved.reference]
     gates = itertools.chain([asked.gate], (unclocked(asked.gate, table) for table in tables if table))
     return saved.budget == asked.budget and any(gate.options == saved.gate.options for gate in gates)
 

@@ -31,6 +31,15 @@ class History(NamedTuple):
         last, peak = float(log_wealth[-1]), max(self.peak, float(log_wealth.max()))
         return self._replace(path=path, stride=stride, rounds=self.rounds + len(log_wealth), last=last, peak=peak)
 
+    def restated(self, log_wealth: float, alpha: float) -> "History":
+        """The history with another wealth at its last round, when evidence has come in with no round to play."""
+        if not self.rounds:
+            return self
+        path = self.path if self.rounds % self.stride else self.path[:-1]
+        return self._replace(path=path, rounds=self.rounds - 1).extended(
+            np.array([log_wealth], path.dtype), alpha, None
+        )
+
     def judged_by_end(self, alpha: float) -> "History":
         """The history in which only the last wealth counts. Unlike the peak, it hardly depends on the rounds' order."""
         rejected = self.last >= -math.log(alpha)

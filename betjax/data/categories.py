@@ -42,11 +42,6 @@ class Labels(NamedTuple):
         """The codes as `(size, n)`."""
         return np.concatenate(self.codes)[deal.places]
 
-    def counts(self) -> list[dict[str | None, int]]:
-        """How often each table has each label."""
-        counts = (np.bincount(codes).tolist() for codes in self.codes)
-        return [{label: count for label, count in zip(self.distinct, own, strict=False) if count} for own in counts]
-
 
 class Category(NamedTuple):
     """One column's labels. Those that are listed first get a slot each, and any others share the slots by hash."""
@@ -89,10 +84,6 @@ class Category(NamedTuple):
         """The kind of difference that a winning `bet` on a channel shows."""
         missing = bet == "missingness" if self.compact else channel == MISSING < self.extras
         return "missingness" if missing else "category mix"
-
-    def counts(self, labels: Labels) -> list[dict[str | None, int]]:
-        """What is tallied for the report."""
-        return labels.counts()
 
     def encode(self, labels: Labels, deal: Deal, out: np.ndarray) -> "Category":
         """Write the channels of a deal's units to `out`, zeros of shape `(size, n, width)`, and keep any new labels."""

@@ -11,9 +11,9 @@ from typing import Any
 import pyarrow as pa
 from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
+from betjax.data import file_settings as limits
 from betjax.data.file_settings import EmptyError, File, Settings, check_size
 from betjax.data.layout import find_layout
-from betjax.data.reading import settings as limits
 from betjax.data.spellings import needed_marks
 from betjax.data.tables import listing
 

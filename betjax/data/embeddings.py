@@ -59,7 +59,7 @@ class Embedding(NamedTuple):
         vectors = [values.as_vectors(table.columns[position][units], self.width) for table, units in samples]
         rows = np.concatenate(vectors)[deal.places]
         scaling, out[:] = self.scaling.encode(np.stack([rows, np.zeros_like(rows)]), invariance, out.dtype.type)
-        moments = self.moments.add(*vectors).settled()
+        moments = self.moments.add(*vectors)
         direction = np.nan_to_num(
             (moments.mean[0] - moments.mean[-1]) / (moments.sd**2).sum(axis=0), posinf=0, neginf=0
         )

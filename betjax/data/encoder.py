@@ -16,24 +16,20 @@ from betjax.data.schema import MAX_COLUMNS, Schema
 from betjax.data.tables import Table
 from betjax.data.words import Words
 from betjax.design.rounds import Deal
-from betjax.metrics.moments import Moments
-from betjax.metrics.tally import Tally, tallied
 
 _CELLS_AT_ONCE = 1 << 17
 
 
 class Encoder(NamedTuple):
-    """Where each column goes among the channels, and what it has held so far. Columns are known by position."""
+    """Where each column goes among the channels. Columns are known by position."""
 
     starts: np.ndarray
     """Each column's first channel."""
     width: int
     numeric: tuple[int, ...]
-    """The columns that `scaling` and `moments` are about."""
+    """The columns that `scaling` is about."""
     scaling: Scaling
-    moments: Moments
     categories: dict[int, Category | Words]
-    tallies: dict[int, Tally]
     embeddings: dict[int, Embedding]
 
     @classmethod
@@ -48,28 +44,26 @@ class Encoder(NamedTuple):
         if width > MAX_COLUMNS:
             raise ValueError(f"the columns come to {width:,} channels; betjax takes at most {MAX_COLUMNS:,}")
         numeric = tuple(at for at, _ in kinds if at not in sizes)
-        scaling, moments = Scaling.unset(len(numeric)), Moments.empty(len(tables), len(numeric))
-        tallies = dict.fromkeys(categories, Tally())
-        return cls(np.array(starts), width, numeric, scaling, moments, categories, tallies, embeddings)
+        return cls(np.array(starts), width, numeric, Scaling.unset(len(numeric)), categories, embeddings)
 
     @property
     def is_plain(self) -> bool:
         """Whether each column is one number."""
         return not self.categories and not self.embeddings
 
-    def following(self, schema: Schema, used: tuple[int, int]) -> "Encoder":
-        """Ready for another batch. A column that had only numbers or gaps in the rows `used` may now hold labels."""
+    @property
+    def texts(self) -> list[int]:
+        """The columns of free text."""
+        return [at for at, category in self.categories.items() if isinstance(category, Words)]
+
+    def following(self, schema: Schema) -> "Encoder":
+        """Ready for another batch. A column that had only numbers or gaps may now hold labels."""
         if self.embeddings:
             self = self._replace(embeddings={at: old._replace(offsets=old.ends) for at, old in self.embeddings.items()})
         if schema.kinds.count("category") == len(self.categories):
             return self
-        categories, tallies = dict(self.categories), dict(self.tallies)
-        for at, gaps in zip(self.numeric, self.moments.settled().missing.T.astype(int).tolist(), strict=True):
-            if schema.kinds[at] == "category" and at not in categories:
-                categories[at] = Category.for_stream(compact=True)
-                counts = ({None: gap, "(earlier numbers)": rows - gap} for gap, rows in zip(gaps, used, strict=False))
-                tallies[at] = {label: count for label, count in tallied({}, *counts).items() if any(count)}
-        return self._replace(categories=categories, tallies=tallies)
+        turned = (at for at in self.numeric if schema.kinds[at] == "category")
+        return self._replace(categories=dict.fromkeys(turned, Category.for_stream(compact=True)) | self.categories)
 
     def slices(self, rows: int, size: int = 2) -> Iterator[slice]:
         """Cut rows, or rounds of `size` rows, into pieces small enough to encode at once."""
@@ -104,20 +98,19 @@ class Encoder(NamedTuple):
             if domain.bounds is None:  # rounding could move a mean, or cross a bound
                 match_precision(parts[0], tables, self.numeric)
             scaling, numbers = self.scaling.encode(parts.take(deal.places, axis=1), domain.invariance, dtype)
-            self = self._replace(scaling=scaling, moments=self.moments.add(*(high + low for high, low in read)))
+            self = self._replace(scaling=scaling)
         if self.is_plain:
             return self, Block(numbers, deal.sides)
         encoded: np.ndarray = np.zeros((*numbers.shape[:2], self.width), dtype)
         encoded[..., self.starts[list(self.numeric)]] = numbers
-        categories, tallies, embeddings = {}, {}, {}
+        categories, embeddings = {}, {}
         for at, category in self.categories.items():
             labels = Labels.of([table.columns[at][units] for table, units in samples])
             categories[at] = category.encode(labels, deal, encoded[..., self.channels(at)])
-            tallies[at] = tallied(self.tallies[at], *category.counts(labels))
         for at, embedding in self.embeddings.items():
             with np.errstate(all="ignore"):
                 embeddings[at] = embedding.encode(tables, at, deal, domain.invariance, encoded[..., self.channels(at)])
-        return self._replace(categories=categories, tallies=tallies, embeddings=embeddings), Block(encoded, deal.sides)
+        return self._replace(categories=categories, embeddings=embeddings), Block(encoded, deal.sides)
 
     def channels(self, position: int) -> slice:
         """Where a column lies."""

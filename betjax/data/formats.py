@@ -15,9 +15,9 @@ import pyarrow as pa
 from pyarrow import parquet
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
+from betjax.data import file_settings as limits
 from betjax.data.delimited import read_delimited
 from betjax.data.file_settings import EmptyError, File, Settings, check_bytes, check_size, find_name
-from betjax.data.reading import settings as limits
 from betjax.data.tables import listing
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}

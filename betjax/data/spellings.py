@@ -31,6 +31,12 @@ _DATES = [
         rf"(?P<day>\d\d?)[- ]{_MONTH}[- ](?P<year>(\d\d)?\d\d)",
         rf"{_MONTH} (?P<day>\d\d?),? (?P<year>(\d\d)?\d\d)",
     )
+] + [  # as C's ctime and the Unix date command write it, and as web servers' logs do
+    re.compile(form, re.IGNORECASE)
+    for form in (
+        rf"(?:[a-z]{{3}} )?{_MONTH} +(?P<day>\d\d?) (?P<time>\d\d:[\d:.]+)(?: UTC| GMT)? (?P<year>\d{{4}})",
+        rf"(?P<day>\d\d?)/{_MONTH}/(?P<year>\d{{4}}):(?P<time>\d.*)",
+    )
 ]
 _OFFSET = re.compile(r" ?(?:GMT|UTC)([-+])(\d\d?):?(\d\d)?(?: \(.*\))?$")
 

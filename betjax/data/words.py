@@ -43,13 +43,13 @@ class Words(NamedTuple):
         """The kind of difference that a winning `bet` on a channel shows."""
         return {MISSING: "missingness", LENGTH: "length"}.get(channel, "words")
 
-    def counts(self, labels: Labels) -> list[dict[str | None, int]]:
-        """How many texts of each table have each word, for the report."""
-        tallies: list[Counter[str | None]] = [Counter() for _ in labels.codes]
-        for tally, texts in zip(tallies, labels.counts(), strict=True):
-            for text, count in texts.items():
-                tally.update(_words(text) * count if text else {None: count})
-        return list(map(dict, tallies))
+    @staticmethod
+    def counts(texts: Counter[str | None]) -> Counter[str | None]:
+        """How many of the texts have each word, for the report."""
+        words: Counter[str | None] = Counter()
+        for text, count in texts.items():
+            words.update(_words(text) * count if text else {None: count})
+        return words
 
     def encode(self, labels: Labels, deal: Deal, out: np.ndarray) -> "Words":
         """Write the channels of a deal's units to `out`, of shape `(size, n, width)`."""

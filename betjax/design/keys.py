@@ -1,70 +1,70 @@
-"""Finding the column, if any, that says which rows belong to one unit."""
+"""Groupings of rows by a column that names units, such as users."""
 
-import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from betjax.design.dispersion import FALSE_FLAGS, MOST_GROUPS, NO_VARIANCE, standard_score, threshold
 from betjax.design.repeats import Tally, has_room
-from betjax.design.samples import Both, Sample, Samples
-from betjax.design.scores import Scores
+from betjax.design.samples import Both, Sample, Samples, both
+from betjax.design.scores import JOINT, Scores
 from betjax.design.sorting import evenly_spread
-from betjax.design.variance import NO_VARIANCE, standard_score, threshold
 
-_MANY_VALUES, _SOME_VALUES = 30, 4  # in each sample
-_UNITS_EXAMINED = 2048
+MANY_UNITS = 20
+"""A compared column with fewer new values than this has changed, and names no units."""
+
 _COLUMNS_EXAMINED = 64
+_IGNORED_CHANCE = 0.3  # Taking an ignored column for a key hides nothing, so a hint is enough.
 
 
-class Key(NamedTuple):
-    """A column whose values repeat within each sample and seldom across."""
-
-    column: int
-    is_name: bool
-    """Whether its values merely name the units, as an identifier's do, so that comparing them means nothing."""
-    repeated_rows: int
-
-
-def find_keys(samples: Samples) -> list[Key]:
-    """Every key, with the one that makes the fewest units first."""
-    keys = filter(None, (_as_key(samples, column) for column in range(len(samples[0].kinds))))
-    return sorted(keys, key=lambda key: -key.repeated_rows)
-
-
-def find_paired_keys(samples: Samples) -> list[Key]:
-    """Keys of paired rows, which share their key: ignored columns and names that group the pairs' differences."""
+def find_keys(samples: Samples, paired: bool) -> list[int]:
+    """The columns that name units, the coarsest first. Their values keep to one sample, or are those of the pairs."""
     x, y = samples
-    candidates = [
-        column
-        for column, kind in enumerate(x.kinds)
-        if (column >= x.compared or kind == "category")
-        and _MANY_VALUES <= len(np.unique(x.column(column))) < 0.9 * x.size
-        and np.array_equal(x.column(column), y.column(column), equal_nan=True)
-    ]
-    if not candidates:
-        return find_keys(samples)
-    with np.errstate(invalid="ignore"):
-        columns = [x.column(at) - (0 if at in candidates else y.column(at)) for at in range(len(x.kinds))]
-    differences = x._replace(columns=columns)
-    keys = [
-        Key(column, True, x.size - len(np.unique(columns[column])))
-        for column in candidates
-        if _groups_others([differences], column, chance=0.05)
-    ]
-    return sorted(keys, key=lambda key: -key.repeated_rows)
+    candidates = [at for at, kind in enumerate(x.kinds) if kind == "category" or (kind == "number" and _whole(x, at))]
+    keys = [at for at in candidates if _is_key(samples, at)]
+    for at in (at for at in candidates if paired and (at >= x.compared or x.kinds[at] == "category")):
+        values = x.column(at)
+        if np.array_equal(values, y.column(at), True) and MANY_UNITS <= len(np.unique(values)) < 0.9 * x.size:
+            with np.errstate(invalid="ignore"):
+                differences = [x.column(own) - (0 if own == at else y.column(own)) for own in range(len(x.kinds))]
+            keys += [at] * groups_others([x._replace(columns=differences)], at, range(x.compared), 10 * FALSE_FLAGS)
+    return sorted(keys, key=lambda at: len(np.unique(x.column(at))))
 
 
 def find_key_within(sample: Sample, split: int) -> int | None:
     """In one table of two halves, a fine-grained column whose equal values come with alike rows in the other half."""
-    found = {}
-    for own, others in itertools.permutations(np.split(np.arange(sample.compared), [split])):
-        for column in own.tolist():
-            distinct = len(np.unique(sample.column(column), equal_nan=False))
-            repeats = _MANY_VALUES <= distinct < 0.98 * sample.size and has_room(sample, [column])
-            if repeats and _groups_others([sample], column, 0.05, others):
-                found[column] = distinct
+    found, halves = {}, (range(split), range(split, sample.compared))
+    for column in range(sample.compared):
+        distinct = len(np.unique(sample.column(column), equal_nan=False))
+        repeats = MANY_UNITS <= distinct < 0.98 * sample.size and has_room(sample, [column])
+        if repeats and groups_others([sample], column, halves[column < split], 10 * FALSE_FLAGS):
+            found[column] = distinct
     return min(found, key=found.__getitem__, default=None)
+
+
+def groups_others(samples: Sequence[Sample], column: int, others: Sequence[int], chance: float) -> bool:
+    """Whether the other columns are overdispersed among the groups of rows that share a value of this one.
+
+    A measurement is related to other columns too, but smoothly, so only the steps between neighbouring values count.
+    """
+    if not len(scored := np.setdiff1d(others, column)[:_COLUMNS_EXAMINED].astype(int)):
+        return False
+    scores, analyses = Scores.fit(samples, scored), []
+    for sample in samples:
+        units = units_of(sample.column(column))
+        repeats = np.bincount(units) > 1
+        renumbered = np.where(repeats & (np.cumsum(repeats) <= MOST_GROUPS), np.cumsum(repeats) - 1, -1)
+        if (count := renumbered.max() + 1) > 1:
+            sums = scores.sums(sample, renumbered[units], count)
+            means, precisions = sums.totals / sums.counts, 1 / (1 / sums.counts[1:] + 1 / sums.counts[:-1])
+            steps, among = np.diff(means) ** 2 @ precisions, (means - sums.means[:, None]) ** 2 @ sums.counts
+            analyses.append(np.broadcast_arrays(steps, among, count - 1, sums.squares, sums.dof, sums.events))
+    if not analyses:
+        return False
+    steps, among, count, within, dof, events = np.sum(analyses, axis=0)
+    ratios = steps / count / np.maximum(within / dof, NO_VARIANCE) * (4 * steps > among) * (scores.layout()[0] != JOINT)
+    # Successive steps share a unit, which leaves two thirds of their degrees of freedom.
+    return bool((standard_score(ratios, count * 2 / 3, dof, events) > threshold(chance, len(ratios))).any())
 
 
 def units_of(values: np.ndarray) -> np.ndarray:
@@ -74,8 +74,8 @@ def units_of(values: np.ndarray) -> np.ndarray:
 
 def one_each(units: Both, rng: np.random.Generator, paired: bool = False) -> Both:
     """One row of each unit, drawn at random."""
-    orders = [rng.permutation(len(own)) for own in units]
-    x, y = (rows[first_rows(own[rows])] for own, rows in zip(units, orders, strict=True))
+    orders = [rng.permutation(len(side)) for side in units]
+    x, y = both(rows[first_rows(side[rows])] for side, rows in zip(units, orders, strict=True))
     return x, x if paired else y
 
 
@@ -84,59 +84,29 @@ def first_rows(units: np.ndarray) -> np.ndarray:
     return np.unique(units, return_index=True)[1]
 
 
-def _as_key(samples: Samples, column: int) -> Key | None:
-    tally = Tally.of(samples[0].column(column), samples[1].column(column))
-    kind, is_compared = samples[0].kinds[column], column < samples[0].compared
-    if tally.confinement() < (0.5 if is_compared else 0.1):
-        return None
-    repeated_rows = int(tally.counts.sum()) - len(tally.values)
-    if not is_compared:
-        return Key(column, True, repeated_rows) if _groups_others(samples, column, chance=0.3) else None
-    # A compared column whose values are new may simply differ. It takes more to call it a key.
-    fewest = min(np.count_nonzero(counts[tally.confined]) for counts in tally.counts)
-    if fewest < _SOME_VALUES:
-        return None
-    if kind == "category":
-        is_name = _groups_others(samples, column, chance=0.01)
-        return Key(column, is_name, repeated_rows) if is_name or fewest >= _MANY_VALUES else None
-    is_name = kind == "number" and _serial_numbers(samples, column)
-    is_fine = all(has_room(sample, [column]) for sample in samples)
-    if (is_name or kind == "date") and _groups_others(samples, column, chance=0.01):
-        return Key(column, is_name, repeated_rows)
-    middles = [np.median(tally.values[counts > 1]) for counts in tally.counts]
-    interleaved = is_name and fewest >= _MANY_VALUES and abs(middles[0] - middles[1]) < np.ptp(tally.values) / 4
-    return Key(column, False, repeated_rows) if is_fine or interleaved else None
-
-
-def _serial_numbers(samples: Samples, column: int) -> bool:
-    """Whole numbers, evenly spread, in like steps in both samples: a measurement in new units is not."""
-    distinct = [np.unique(own[np.isfinite(own)]) for own in (sample.column(column) for sample in samples)]
+def _is_key(samples: Samples, column: int) -> bool:
+    x, y = samples
+    tally, others = Tally.of(x.column(column), y.column(column)), range(x.compared)
+    if column >= x.compared:
+        return tally.confinement() > 0.1 and groups_others(samples, column, others, _IGNORED_CHANCE)
+    if tally.confinement() < 0.5 or np.count_nonzero(tally.counts[:, tally.confined], axis=1).min() < MANY_UNITS / 2:
+        return False
+    distinct = [np.unique(values[np.isfinite(values)]) for values in (x.column(column), y.column(column))]
+    if min(map(len, distinct)) < MANY_UNITS:
+        return False
+    # Serial numbers are evenly spread, in like steps in both samples. A measurement in new units is not.
     steps = [np.median(np.diff(values)) for values in distinct]
-    return max(steps) <= 5 * min(steps) and all(
-        (values % 1 == 0).all() and evenly_spread(values, slack=2) for values in distinct
-    )
+    serial = max(steps) <= 5 * min(steps) and all(evenly_spread(values, slack=2) for values in distinct)
+    # A label that fixes the value, as a product does its price, is no sign that the value names anything.
+    fixing = [at for at in others if x.kinds[at] == "category" and _distinct(x, [at]) == _distinct(x, [at, column])]
+    is_name = x.kinds[column] == "category" or (serial and _whole(y, column))
+    return is_name and groups_others(samples, column, [at for at in others if at not in fixing], 2 * FALSE_FLAGS)
 
 
-def _groups_others(samples: Sequence[Sample], column: int, chance: float, others: np.ndarray | None = None) -> bool:
-    """Whether another column's means differ between units with neighbouring values.
+def _whole(sample: Sample, column: int) -> bool:
+    with np.errstate(invalid="ignore"):
+        return not (sample.columns[column][:64] % 1.0 > 0).any()
 
-    A measurement is related to other columns too, but smoothly, so its neighbouring values agree.
-    """
-    others = np.setdiff1d(np.arange(samples[0].compared) if others is None else others, column)[:_COLUMNS_EXAMINED]
-    if not len(others):
-        return False
-    scores, analyses = Scores.fit(samples, others), []
-    for sample in samples:
-        units = units_of(sample.column(column))
-        repeats = np.bincount(units) > 1
-        renumbered = np.where(repeats & (np.cumsum(repeats) <= _UNITS_EXAMINED), np.cumsum(repeats) - 1, -1)
-        if (count := renumbered.max() + 1) > 1:
-            sums = scores.sums(sample, renumbered[units], count)
-            steps = np.diff(sums.totals / sums.counts, axis=1) ** 2 @ (1 / (1 / sums.counts[1:] + 1 / sums.counts[:-1]))
-            analyses.append(np.broadcast_arrays(steps, count - 1, sums.squares, sums.freedom, sums.events))
-    if not analyses:
-        return False
-    steps, count, within, freedom, events = np.sum(analyses, axis=0)
-    ratios = steps / count / np.maximum(within / freedom, NO_VARIANCE)
-    # Successive steps share a unit, which leaves two thirds of their degrees of freedom.
-    return bool(standard_score(ratios, count * 2 / 3, freedom, events).max() > threshold(chance, len(ratios)))
+
+def _distinct(sample: Sample, columns: list[int]) -> int:
+    return len(np.unique(sample.identities(columns)))

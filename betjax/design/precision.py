@@ -1,17 +1,19 @@
 """Comparing numbers at the precision that both samples have."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from betjax.design.samples import Samples
 
-_GLIMPSE = 256
+_SUBSAMPLE = 256
 _FEWEST_ROWS = 8
 _LAST_BITS = 1e-13
 _MOST_DIGITS = 12
 _COARSE = 0.3  # A step of this many standard deviations changes the distribution.
+_MOVED = 0.4  # of the finer sample's values, at least, lie off the grid. Of quarters, half have one decimal.
+_ALIKE = 4  # Samples whose spreads differ by more than this factor differ by more than rounding.
 _BIAS = 0.02  # A rounding that moves the mean by this many, beyond chance, is a shift.
 
 
@@ -51,25 +53,37 @@ _CANDIDATES = (
 )
 
 
-def find_roundings(samples: Samples) -> dict[int, Rounding]:
+def find_roundings(samples: Samples, last_bits_only: bool = False) -> dict[Hashable, Rounding]:
     """The columns of numbers in which one sample has less precision than the other, or their last bits differ."""
     numeric = [at for at in range(samples[0].compared) if samples[0].kinds[at] == "number"]
     if not numeric or min(sample.size for sample in samples) < _FEWEST_ROWS:
         return {}
-    x, y = (sample.cells(sample.glimpse(_GLIMPSE), numeric) for sample in samples)
+    x, y = (sample.cells(sample.subsample(_SUBSAMPLE), numeric) for sample in samples)
     found = {numeric[at]: Rounding("digits", _MOST_DIGITS, 0) for at in np.flatnonzero(_nearly_tie(np.hstack([x, y])))}
     coarsest: dict[int, tuple[np.ndarray, Rounding]] = {}
     for at, rounding in _lopsided(x, y):
         fine = (y, x)[rounding.side][at]
         errors = rounding(fine[np.isfinite(fine)]) - fine[np.isfinite(fine)]
         is_coarser = at not in coarsest or abs(errors).mean() > abs(coarsest[at][0]).mean()
-        if is_coarser and _keeps(rounding, samples[rounding.side].column(numeric[at])).all():
+        is_allowed = not last_bits_only or rounding[:2] == ("bytes", 4)
+        if is_coarser and is_allowed and _keeps(rounding, samples[rounding.side].column(numeric[at])).all():
             coarsest[at] = errors, rounding
     for at, (errors, rounding) in coarsest.items():
-        spread = min(_spread(x[at]), _spread(y[at]))
-        if spread and abs(errors.mean()) < _BIAS * spread + 4 * errors.std() / np.sqrt(len(errors)):
+        spread, wider = sorted([_spread(x[at]), _spread(y[at])])
+        if wider < _ALIKE * spread and abs(errors.mean()) < _BIAS * spread + 4 * errors.std() / np.sqrt(len(errors)):
             found[numeric[at]] = rounding._replace(matters=bool(4 * abs(errors).mean() > _COARSE * spread))
-    return found
+    return {samples[0].names[at]: rounding for at, rounding in found.items()}
+
+
+def rounded(samples: Samples, roundings: Mapping[Hashable, Rounding]) -> Samples:
+    """Both samples at the precision of the coarser, where that is harmless."""
+    names, kinds = samples[0].names, samples[0].kinds
+    if not (harmless := {names.index(name): own for name, own in roundings.items() if not own.matters}):
+        return samples
+    x, y = (list(sample.columns) for sample in samples)
+    for at in (at for at in harmless if kinds[at] == "number"):
+        x[at], y[at] = (harmless[at](sample.column(at)) for sample in samples)
+    return samples[0]._replace(columns=x), samples[1]._replace(columns=y)
 
 
 def _lopsided(x: np.ndarray, y: np.ndarray) -> Iterator[tuple[int, Rounding]]:
@@ -83,9 +97,12 @@ def _lopsided(x: np.ndarray, y: np.ndarray) -> Iterator[tuple[int, Rounding]]:
             continue
         kept = _keeps(rounding, x[may_be]), _keeps(rounding, y[may_be])
         for side, fine in enumerate((y[may_be], x[may_be])):
-            moved = (~kept[1 - side]).sum(axis=1)
-            most = moved > np.maximum(0.4 * (abs(fine) > 0).sum(axis=1), _FEWEST_ROWS / 2)
-            yield from ((at, rounding._replace(side=side)) for at in may_be[kept[side].all(axis=1) & most].tolist())
+            for row in np.flatnonzero(kept[side].all(axis=1)):
+                moved, nonzero = fine[row][~kept[1 - side][row]], fine[row][abs(fine[row]) > 0]
+                # One value off the grid, such as a mean that fills gaps, is a difference however common it is.
+                distinct = len(np.unique(moved)) >= max(_MOVED * len(np.unique(nonzero)), 2)
+                if distinct and len(moved) > max(_MOVED * len(nonzero), _FEWEST_ROWS / 2):
+                    yield int(may_be[row]), rounding._replace(side=side)
 
 
 def _keeps(rounding: Rounding, values: np.ndarray) -> np.ndarray:

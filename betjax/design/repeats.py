@@ -1,4 +1,4 @@
-"""Values that recur, and whether chance explains where.
+"""Rows that recur, and whether chance explains where.
 
 If rows are independent draws from one distribution, the copies of a value fall into x and y as by coin tosses,
 however discrete the data. Copies that keep to one sample are duplicates or a unit's rows. Copies that always
@@ -9,12 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betjax.design.samples import Sample
+from betjax.design.samples import Both, Sample, Samples, both
+
+FEW_COPIES = 4
+"""Rows that come up more often than this, on average, are more likely ties than copies."""
 
 _SURPRISE = 7.0  # Minus the log of the chance below which a pattern is no coincidence.
-_FEWEST_DISTINCT = 20
-_ROOM = 30  # A table has room if it could hold this many times the distinct rows that it does.
-_GLIMPSE = 4096
+_FEWEST_COPIED = 6  # A few rows that recur, such as a default, are a difference.
+_MANY_VALUES = 50
+_ROWS_READ = 4096
 
 
 class Tally(NamedTuple):
@@ -32,8 +35,8 @@ class Tally(NamedTuple):
         pooled.sort()
         recurs = pooled[1:] == pooled[:-1]
         values = pooled[1:][recurs & np.append(~recurs[1:], True)[: len(recurs)]]
-        total, own = _counts(pooled, values), _counts(np.sort(x) if len(values) else x, values)
-        return cls(values, np.stack([own, total - own]), (len(x), len(y)))
+        total, in_x = counts_in(pooled, values), counts_in(np.sort(x) if len(values) else x, values)
+        return cls(values, np.stack([in_x, total - in_x]), (len(x), len(y)))
 
     @property
     def confined(self) -> np.ndarray:
@@ -51,29 +54,91 @@ class Tally(NamedTuple):
         surprise = _shortfall(observed, expected) if observed else -np.log(np.maximum(self.chances(), 1e-9)).sum()
         return float(1 - observed / expected) if surprise > _SURPRISE else 0.0
 
-    def overlaps(self) -> bool:
-        """Whether values straddle the samples far more often than they could by chance."""
+    def unshared(self, rows: Both) -> Both | None:
+        """Which of these tallied rows the other sample lacks; None unless far more straddle than could by chance.
+
+        A common row is shared in the same proportion as the rare ones, and matches by chance beyond that.
+        """
         expected, observed = self.chances().sum(), np.count_nonzero(self.confined)
-        return bool(observed < expected / 3) and _shortfall(observed, expected) > _SURPRISE
+        if observed >= expected / 3 or _shortfall(observed, expected) < _SURPRISE:
+            return None
+        lone = np.subtract(self.sizes, self.counts.sum(axis=1))
+        counts, matched = (
+            self.counts[lone.argmin()],
+            np.count_nonzero((self.counts[lone.argmin()] == 1) & ~self.confined),
+        )
+        shared = np.minimum(np.ceil(counts * (matched + 1) / (matched + 1 + lone.min())), self.counts.min(axis=0))
+        places = [np.searchsorted(self.values, side).clip(max=len(shared) - 1) for side in rows]
+        sides = zip(rows, places, strict=True)
+        return both((self.values[at] != side) | (occurrence(side) >= shared[at]) for side, at in sides)
+
+
+def without_overlap(samples: Samples, columns: range, identities: Both, tally: Tally) -> Both | None:
+    """Which rows remain when those that both samples hold count once; None if the samples do not overlap.
+
+    Shared rows stay in the sample with fewer rows of its own, so a snapshot's new rows are tested against the rest.
+    """
+    if (unshared := tally.unshared(identities)) is None or _match_by_chance(samples, columns, unshared[0]):
+        return None
+    fewer, more = sorted(map(np.count_nonzero, unshared))
+    # Where rows also match by chance, each sample lost some of its own. Only equal losses are fair.
+    if not (tally.confined.any() and fewer > more / 2):
+        unshared[int(np.count_nonzero(unshared[0]) != fewer)][:] = True
+    return unshared
+
+
+def copied_rows(samples: Samples, tally: Tally) -> np.ndarray:
+    """The identities of the rows that are duplicated, unless chance or ties explain them.
+
+    Many equal values in one measured column are ties: when prices move off their old values, that is a difference.
+    """
+    counts = tally.counts.sum(axis=0)
+    if tally.confined.sum() < _FEWEST_COPIED or tally.confinement() <= 0.5:
+        return tally.values[:0]
+    if not all(has_room(sample, range(sample.compared)) for sample in samples):
+        return tally.values[:0]
+    if sum(tally.sizes) > FEW_COPIES * (sum(tally.sizes) - (counts[tally.confined] - 1).sum()):
+        columns = (Tally.of(samples[0].column(at), samples[1].column(at)) for at in range(samples[0].compared))
+        if sum(own.confined.sum() >= 2 * _MANY_VALUES and own.confinement() > 0.5 for own in columns) < 2:
+            return tally.values[:0]
+    return tally.values[tally.confined & (counts <= FEW_COPIES**2 * np.median(counts[tally.confined]))]
 
 
 def has_room(sample: Sample, columns: range | list[int]) -> bool:
-    """Whether these columns could take far more values than they do, so that equal rows are remarkable.
-
-    Without this, a discrete column that moves off its old values would look like copies, and the move be lost.
-    """
-    cells = sample.take(sample.glimpse(_GLIMPSE))
+    """Whether these columns could take far more values than they do, so that equal rows within one table are remarkable."""
+    cells = sample.take(sample.subsample(_ROWS_READ))
     distinct, room = len(np.unique(cells.identities(columns))), 1.0
-    if distinct < _FEWEST_DISTINCT and distinct < cells.size / 2:
-        return False
     for column in columns:
-        values = np.unique(cells.column(column))
-        room *= len(values) if sample.kinds[column] == "category" or _on_grid(values) else np.inf
+        steps = np.diff(np.unique(cells.column(column)[np.isfinite(cells.column(column))]))
+        on_grid = len(steps) < 10 or np.mean(abs(np.diff(steps)) < 0.1 * steps[1:]) > 0.25
+        room *= len(steps) + 1 if on_grid or sample.kinds[column] == "category" else np.inf
     repeats = cells.size - distinct  # About distinct² / room of them would come by chance.
-    return room >= _ROOM * distinct * (max(distinct / repeats, 1) if repeats > 2 else 1)
+    return room >= _MANY_VALUES * distinct * (max(distinct / repeats, 1) if repeats > 2 else 1)
 
 
-def _counts(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
+def occurrence(values: np.ndarray) -> np.ndarray:
+    """How many times each value has come up before."""
+    order = np.argsort(values, kind="stable")
+    earlier = np.empty(len(values), int)
+    earlier[order] = np.arange(len(values)) - np.searchsorted(values[order], values[order])
+    return earlier
+
+
+def _match_by_chance(samples: Samples, columns: range, unshared: np.ndarray) -> bool:
+    """With one grid of times or ids in both samples, rows match whenever their few other values happen to."""
+    x, y = samples
+    head = x.take(x.subsample(_ROWS_READ))
+    grid = max(columns, key=lambda at: len(np.unique(head.column(at))))
+    if len(columns) == 1:
+        return False
+    others = np.unique(head.identities([at for at in columns if at != grid]), return_counts=True)[1] / head.size
+    mismatched = unshared[np.isin(x.column(grid), y.column(grid))]
+    chance = float(others @ others)
+    return chance > 1 / _MANY_VALUES and int(mismatched.sum()) >= len(mismatched) * (1 - chance) / 2
+
+
+def counts_in(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """How often each of the values occurs in a sorted array."""
     return np.searchsorted(ordered, values, "right") - np.searchsorted(ordered, values, "left")
 
 
@@ -82,9 +147,3 @@ def _shortfall(observed: int | np.integer, expected: float) -> float:
     if observed >= expected:
         return 0.0
     return float(expected - observed + (observed * np.log(observed / expected) if observed else 0))
-
-
-def _on_grid(values: np.ndarray) -> bool:
-    """Whether these distinct, sorted values are few, or often evenly spaced."""
-    steps = np.diff(values[np.isfinite(values)])
-    return len(steps) < _FEWEST_DISTINCT // 2 or bool(np.mean(abs(np.diff(steps)) < 0.1 * steps[1:]) > 0.25)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from betjax.design.matching import Windows
+from betjax.design.strata import Windows
 
 _STREAM = 0x6265746A  # sets these draws apart from a user's own `default_rng(seed)`
 

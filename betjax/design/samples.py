@@ -1,6 +1,6 @@
 """A sample as the design sees it: one number for each cell, in the ignored columns too."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ Both = tuple[np.ndarray, np.ndarray]
 """An array for each sample."""
 
 _CELLS_AT_ONCE = 1 << 15
+_GOLDEN = (5**0.5 - 1) / 2
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -21,8 +22,7 @@ class Sample(NamedTuple):
     kinds: tuple[str, ...]
     compared: int
     """How many of the columns are compared. They come first."""
-    centred: bool = False
-    """Whether the numbers are residuals, whose centre is exactly 0."""
+    names: tuple[Hashable, ...] = ()
 
     @property
     def size(self) -> int:
@@ -45,9 +45,11 @@ class Sample(NamedTuple):
         """The sample with these rows alone."""
         return self._replace(columns=self.cells(rows))
 
-    def glimpse(self, rows: int) -> slice:
-        """At most so many rows, from all over the sample. The step is odd, so as not to follow an alternation."""
-        return slice(None, None, -(-self.size // rows) | 1)
+    def subsample(self, rows: int) -> Rows:
+        """At most so many rows, in order, from all over the sample. Their spacing follows no period."""
+        if self.size <= rows:
+            return slice(None)
+        return ((np.arange(rows) + np.arange(rows) * _GOLDEN % 1) * (self.size / rows)).astype(int)
 
     def pieces(self, rows: int) -> Iterator[slice]:
         """Cut `rows` rows into pieces that fit in the processor's cache."""
@@ -68,9 +70,10 @@ class Sample(NamedTuple):
 Samples = tuple[Sample, Sample]
 
 
-def picked(arrays: Both, rows: Both) -> Both:
-    """Each sample's array at its own rows."""
-    return arrays[0][rows[0]], arrays[1][rows[1]]
+def both(arrays: Iterable[np.ndarray]) -> Both:
+    """The arrays of x and of y, as a pair."""
+    x, y = arrays
+    return x, y
 
 
 def _scrambled(bits: np.ndarray) -> np.ndarray:

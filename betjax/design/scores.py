@@ -1,19 +1,20 @@
-"""Bounded scores of the columns, and their sums over groups of rows. A score never depends on a row's sample."""
+"""Scores of each row, whose means summarise a column, and their sums over groups of rows."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from betjax.design.samples import Sample
+from betjax.design.samples import Rows, Sample
 
-KINDS = ("level", "spread", "missingness", "category mix", "joint")
-LEVEL, SPREAD, MISSINGNESS, CATEGORY_MIX, JOINT = range(len(KINDS))
+LEVEL, SPREAD, SIZE, MISSING, SHARE, JOINT = range(6)
 
 _FITTED_ROWS = 512
-_DEVIATIONS = 4.0  # A level is clipped at this many median deviations.
-_LABEL_SCORES = 8
-_JOINT_COLUMNS, _PRODUCTS = 32, 15
+_DEVIATIONS = 4.0  # A level is clipped at this many median deviations: fewer lose power, more let outliers in.
+_COMMON_VALUES, _COMMON_SHARE = 12, 0.03  # More indicators see rarer values, and dilute the evidence of the others.
+_LOG_OFFSET = 0.2  # standard deviations, so that distances near 0 do not dominate a logarithm
+_JOINT_COLUMNS = 32
 
 
 class Sums(NamedTuple):
@@ -25,110 +26,130 @@ class Sums(NamedTuple):
     """The rows in each group."""
     squares: np.ndarray
     """Each score's sum of squared deviations within the groups."""
-    freedom: float
-    """The degrees of freedom of those."""
+    dof: float
     events: np.ndarray
     """How many rows each score's variance rests on: all of them over its kurtosis."""
 
-    def cut(self, groups: slice) -> "Sums":
-        """Some of the groups, with their share of what is known only of the whole."""
-        share = self.counts[groups].sum() / self.counts.sum()
-        wholes = share * self.squares, share * self.freedom, share * self.events
-        return Sums(self.totals[:, groups], self.counts[groups], *wholes)
+    @property
+    def means(self) -> np.ndarray:
+        """Each score's, over all the groups."""
+        return self.totals.sum(axis=1) / self.counts.sum()
 
-    def plus(self, other: "Sums") -> np.ndarray:
-        """The totals of both, in the groups that `minus` keeps, less what their counts explain."""
-        both = (self.counts > 0) & (other.counts > 0)
-        parts = [(own.totals[:, both], own.counts[both]) for own in (self, other)]
-        return np.add(*(totals - np.outer(totals.sum(axis=1), counts / counts.sum()) for totals, counts in parts))
+    def cut(self, groups: slice | np.ndarray) -> "Sums":
+        """Some of the groups."""
+        return self._replace(totals=self.totals[:, groups], counts=self.counts[groups])
+
+    def of_scores(self, chosen: np.ndarray) -> "Sums":
+        """Some of the scores."""
+        return self._replace(totals=self.totals[chosen], squares=self.squares[chosen], events=self.events[chosen])
 
     def minus(self, other: "Sums") -> "Sums":
         """The differences of the groups' means, each counted by its precision. Groups with an empty side go."""
-        both = (self.counts > 0) & (other.counts > 0)
-        mine, theirs = self.counts[both], other.counts[both]
-        totals = (self.totals[:, both] * theirs - other.totals[:, both] * mine) / (mine + theirs)
-        within = self.squares + other.squares, self.freedom + other.freedom
+        kept = (self.counts > 0) & (other.counts > 0)
+        mine, theirs = self.counts[kept], other.counts[kept]
+        totals = (self.totals[:, kept] * theirs - other.totals[:, kept] * mine) / (mine + theirs)
+        within = self.squares + other.squares, self.dof + other.dof
         return Sums(totals, mine * theirs / (mine + theirs), *within, self.events + other.events)
 
 
-Series = list[tuple[Sums, np.ndarray | None]]
-"""Sums over consecutive groups of rows. A sample's own come with the groups that open a stratum; differences do not."""
+class Partner(NamedTuple):
+    """A column of numbers, and the column that predicts it best. Both are places among the scored columns."""
+
+    first: int
+    second: int
+    sign: float
+    labels: np.ndarray | None = None
+    means: np.ndarray | None = None
+    """If the second holds `labels`: the first's mean level for each."""
+
+    def levels(self, cells: np.ndarray, levels: np.ndarray) -> list[np.ndarray]:
+        """The first's level, and what the second predicts, up to their scales."""
+        if self.labels is None or self.means is None:
+            return [levels[self.first], self.sign * levels[self.second]]
+        at = np.searchsorted(self.labels, cells[self.second]).clip(max=len(self.labels) - 1)
+        return [levels[self.first], np.where(self.labels[at] == cells[self.second], self.means[at], 0)]
 
 
 class Scores(NamedTuple):
-    """A level and a spread for each number, an indicator for each common label, and whether a cell is missing."""
+    """For numbers a clipped level, a spread and the log of the size; indicators of gaps and of common values; and the
+    log of a number's distance from what its partner predicts. The logs keep the scale, so a gross change is a gross gap.
+    """
 
     columns: np.ndarray
     """The columns that are scored. The other fields index into these."""
     numeric: np.ndarray
     centres: np.ndarray
     scales: np.ndarray
+    sizes: np.ndarray | None
+    """Each column's typical size, if sizes are scored."""
     gappy: np.ndarray
-    labelled: dict[int, tuple[np.ndarray, np.ndarray]]
-    """A category's labels, sorted, and which indicator each sets."""
-    whitening: np.ndarray
-    """Turns the first levels into uncorrelated ones. What columns do together shows in these, and in products."""
-    linear: bool
+    common: np.ndarray
+    """`(indicators, 2)`: a column and one of its values."""
+    partners: tuple[Partner, ...] = ()
+    linear: bool = False
+    """Whether unclipped levels are the only scores, as for a test of means."""
 
     @classmethod
-    def fit(cls, samples: Sequence[Sample], columns: np.ndarray, joint: bool = False, linear: bool = False) -> "Scores":
-        """Fit to the samples pooled. With `linear`, levels keep the columns' means, and are the only scores."""
-        cells = np.hstack([sample.cells(sample.glimpse(_FITTED_ROWS), columns) for sample in samples])
+    def fit(cls, samples: Sequence[Sample], columns: np.ndarray, gross: bool = False, linear: bool = False) -> "Scores":
+        """Treat the samples alike. Sizes, and the common values of numbers, are scored only if `gross`."""
+        parts = [sample.cells(sample.subsample(_FITTED_ROWS), columns) for sample in samples]
         is_label = np.array([samples[0].kinds[column] == "category" for column in columns], bool)
-        numeric = np.flatnonzero(~is_label)
         with np.errstate(all="ignore"):
-            centres = _medians(cells[numeric], otherwise=0.0) * (not samples[0].centred)
-            deviations = abs(cells[numeric] - centres)
-            scales = _DEVIATIONS * _medians(np.where(deviations > 0, deviations, np.nan), otherwise=1.0)
+            middles = np.array([_medians(part) for part in parts])
+            low, high = np.nan_to_num([np.fmin.reduce(middles), np.fmax.reduce(middles)])
+            centres = low / 2 + high / 2
+            scales = _DEVIATIONS * np.fmax(_typical(np.hstack(parts) - centres), high - low)
+            sizes = np.nan_to_num(np.fmin.reduce([_typical(part) for part in parts]), nan=1.0) if gross else None
             gappy = [any(np.isnan(sample.columns[column].max()) for sample in samples) for column in columns]
-        labelled = {at: _indicators(cells[at]) for at in np.flatnonzero(is_label).tolist()}
-        scores = cls(columns, numeric, centres, scales, np.flatnonzero(gappy), labelled, np.zeros((0, 0)), linear)
-        if not joint or len(numeric) < 2:
-            return scores
-        return scores._replace(whitening=_whitening(scores._levels(cells)[:_JOINT_COLUMNS]))
+        common = [(at, value) for at in np.flatnonzero(is_label | gross).tolist() for value in _common(parts, at)]
+        fitted = np.flatnonzero(~is_label), centres, np.where(scales > 0, scales, 1.0), sizes, np.flatnonzero(gappy)
+        scores = cls(columns, *fitted, np.reshape(common, (-1, 2)), linear=linear)
+        return scores if linear else scores._replace(partners=scores._partners(samples, neighbours=not gross))
 
-    def layout(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each score's column, and its kind."""
-        parts = [
-            (self.numeric, LEVEL),
-            (self.numeric, SPREAD),
-            (self.gappy, MISSINGNESS),
-            *((np.full(slots.max() + 1, at), CATEGORY_MIX) for at, (_, slots) in self.labelled.items()),
-            (self.numeric[: len(self.whitening)], JOINT),
-            (self.numeric[self._products()[1]], JOINT),
-        ][: 1 if self.linear else None]
-        kinds = np.concatenate([np.full(len(owners), kind) for owners, kind in parts])
-        return self.columns[np.concatenate([owners for owners, _ in parts])], kinds
+    def layout(self) -> np.ndarray:
+        """`(3, scores)`: each score's kind, its column, and for a joint score its other column."""
+        firsts, seconds = np.array([partner[:2] for partner in self.partners], int).reshape(-1, 2).T
+        sized = self.numeric[: 0 if self.sizes is None else None]
+        owners = [self.numeric, self.numeric, sized, self.gappy, self.common[:, 0].astype(int), firsts]
+        owners = owners[: 1 if self.linear else None]
+        kinds = np.repeat(np.arange(len(owners)), list(map(len, owners)))
+        first = self.columns[np.concatenate(owners)]
+        return np.array([kinds, first, np.append(first[kinds != JOINT], self.columns[seconds])])
 
-    def whitened(self) -> slice:
-        """Where the uncorrelated levels are among the scores."""
-        stop = len(self.layout()[0]) - len(self._products()[0])
-        return slice(stop - len(self.whitening), stop)
-
-    def of(self, sample: Sample, rows: np.ndarray | slice) -> np.ndarray:
-        """The scores of some rows, as `(scores, rows)`."""
+    def of(self, sample: Sample, rows: Rows, moments: np.ndarray | None = None) -> np.ndarray:
+        """`(scores, rows)`. Partners are standardised within the sample: by these `moments`, or else by these rows."""
         cells = sample.cells(rows, self.columns)
-        levels, (first, second) = self._levels(cells), self._products()
+        levels = self._levels(cells)
+        parts = [levels[self.numeric]]
         if self.linear:
-            return levels
-        parts = [levels, abs(levels), np.isnan(cells[self.gappy])]
-        for at, (labels, slots) in self.labelled.items():
-            nearest = np.searchsorted(labels, cells[at]).clip(max=len(labels) - 1)
-            parts.append(slots[nearest] == np.arange(slots.max() + 1)[:, None])
-        joint = self.whitening.astype(np.float32) @ levels[: len(self.whitening)], levels[first] * levels[second]
-        return np.concatenate([*parts, *joint], dtype=np.float32)
+            return parts[0]
+        parts.append(abs(parts[0]))
+        if self.sizes is not None:
+            with np.errstate(over="ignore"):
+                ratios = abs(cells[self.numeric]) / self.sizes[self.numeric]
+            parts.append(np.log1p(np.nan_to_num(ratios, nan=1.0)))
+        parts += [np.isnan(cells[self.gappy]), cells[self.common[:, 0].astype(int)] == self.common[:, 1:]]
+        if self.partners:
+            pairs = self._pairs(cells, levels)
+            mean, deviation = _moments(pairs) if moments is None else moments
+            standard = (pairs - mean) / deviation
+            parts.append(np.log(_LOG_OFFSET + abs(standard[:, 0] - standard[:, 1])))
+        return np.concatenate(parts, dtype=np.float32)
 
     def sums(self, sample: Sample, groups: np.ndarray, count: int, weights: np.ndarray | None = None) -> Sums:
         """Add up the rows in each of `count` groups. A row in group -1 is left out."""
         in_order = groups[0] >= 0 and (groups[1:] >= groups[:-1]).all()
         order = None if in_order else np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
-        origin = self.of(sample, sample.glimpse(_FITTED_ROWS)).mean(axis=1, keepdims=True)
+        cells = sample.cells(sample.subsample(4 * _FITTED_ROWS), self.columns) if self.partners else None
+        moments = None if cells is None else _moments(self._pairs(cells, self._levels(cells)))
+        origin = self.of(sample, sample.subsample(_FITTED_ROWS), moments).mean(axis=1, keepdims=True)
         totals, (squares, fourths) = np.zeros((len(origin), count)), np.zeros((2, len(origin)))
         for piece in sample.pieces(sample.size if order is None else len(order)):
             rows = piece if order is None else order[piece]
-            scores, own = self.of(sample, rows) - origin, groups[rows]
-            starts = np.flatnonzero(np.diff(own, prepend=-1))
-            totals[:, own[starts]] += np.add.reduceat(scores if weights is None else scores * weights[rows], starts, 1)
+            scores, group = self.of(sample, rows, moments) - origin, groups[rows]
+            starts = np.flatnonzero(np.diff(group, prepend=-1))
+            weighted = scores if weights is None else scores * weights[rows]
+            totals[:, group[starts]] += np.add.reduceat(weighted, starts, axis=1)
             scores *= scores
             squares += scores.sum(axis=1)
             fourths += np.einsum("sr,sr->s", scores, scores)
@@ -139,35 +160,61 @@ class Scores(NamedTuple):
 
     def _levels(self, cells: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
-            levels = ((cells[self.numeric] - self.centres) / self.scales).astype(np.float32)
-        if self.linear:
-            return levels
+            levels = ((cells - self.centres) / self.scales).astype(np.float32)
         levels[np.isnan(levels)] = 0
-        return levels.clip(-1, 1)
+        return levels if self.linear else levels.clip(-1, 1)
 
-    def _products(self) -> tuple[np.ndarray, np.ndarray]:
-        """The pairs of levels that are multiplied, neighbours first."""
-        width = len(self.whitening)
-        pairs = [(at, at + step) for step in range(1, min(width, 6)) for at in range(width - step)]
-        first, second = np.array(pairs[: max(_PRODUCTS, width - 1)], int).reshape(-1, 2).T
-        return first, second
+    def _pairs(self, cells: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        return np.array([partner.levels(cells, levels) for partner in self.partners], np.float32)
+
+    def _partners(self, samples: Sequence[Sample], neighbours: bool) -> tuple[Partner, ...]:
+        """Chosen on the same share of each sample's rows, pooled, so that the choice favours neither.
+
+        `neighbours` adds the pairs of adjacent columns, whose correlation may drift about 0.
+        """
+        share = 4 * _FITTED_ROWS / sum(sample.size for sample in samples)
+        parts = [sample.cells(sample.subsample(int(share * sample.size) + 1), self.columns) for sample in samples]
+        numeric, cells = self.numeric[:_JOINT_COLUMNS], np.hstack(parts)
+        levels = np.hstack([own - own.mean(axis=1, keepdims=True) for own in map(self._levels, parts)])[numeric]
+        levels /= np.linalg.norm(levels, axis=1, keepdims=True).clip(1e-9)
+        correlations = levels @ levels.T * (1 - np.eye(len(numeric)))
+        best = {}
+        for first, row in zip(numeric.tolist(), correlations, strict=True):
+            at = abs(row).argmax()
+            best[first] = row[at] ** 2, Partner(first, int(numeric[at]), float(np.sign(row[at])))
+        for second in np.setdiff1d(np.arange(len(cells)), self.numeric)[:_JOINT_COLUMNS].tolist():
+            labels, codes, counts = np.unique(cells[second], return_inverse=True, return_counts=True)
+            for first, level in zip(numeric.tolist(), levels, strict=True):
+                means = np.bincount(codes, level) / counts
+                adjusted = 1 - (1 - means**2 @ counts) * len(codes) / max(len(codes) - len(labels), 1)
+                if adjusted > best[first][0] and 2 * len(labels) < len(codes):
+                    best[first] = adjusted, Partner(first, second, 1.0, labels, means)
+        found = [Partner(first, second, 1.0) for first, second in itertools.pairwise(numeric.tolist()) if neighbours]
+        found += [partner for explained, partner in best.values() if explained]
+        return tuple({frozenset(partner[:2]): partner for partner in found}.values())
 
 
-def _medians(cells: np.ndarray, otherwise: float) -> np.ndarray:
-    """Each column's lower median over its finite values."""
+def _medians(cells: np.ndarray) -> np.ndarray:
+    """Each column's median over its finite values; NaN if it has none."""
     finite = np.isfinite(cells)
-    middle = np.maximum(finite.sum(axis=1, keepdims=True) - 1, 0) // 2
-    medians = np.take_along_axis(np.sort(np.where(finite, cells, np.nan), axis=1), middle, axis=1)
-    return np.where(np.isnan(medians), otherwise, medians)
+    middles = np.maximum(finite.sum(axis=1, keepdims=True) - [1, 0], 0) // 2
+    return (np.take_along_axis(np.sort(np.where(finite, cells, np.nan), axis=1), middles, axis=1) / 2).sum(
+        1, keepdims=True
+    )
 
 
-def _indicators(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The commonest labels set an indicator each, and the others share them."""
-    labels, counts = np.unique(cells, return_counts=True)
-    return labels, np.argsort(np.argsort(-counts, kind="stable")) % _LABEL_SCORES
+def _typical(cells: np.ndarray) -> np.ndarray:
+    return _medians(np.where(cells != 0, abs(cells), np.nan))
 
 
-def _whitening(levels: np.ndarray) -> np.ndarray:
-    """The inverse square root of the covariance, which keeps each result closest to its own column."""
-    variances, axes = np.linalg.eigh(np.cov(levels, ddof=0))
-    return axes / np.sqrt(np.maximum(variances, 0) + 1e-4) @ axes.T
+def _moments(pairs: np.ndarray) -> np.ndarray:
+    return np.array([pairs.mean(axis=2, keepdims=True), pairs.std(axis=2, keepdims=True).clip(1e-6)])
+
+
+def _common(parts: list[np.ndarray], column: int) -> np.ndarray:
+    """A column's commonest values, with each sample weighing the same."""
+    values, codes, counts = np.unique(np.hstack([part[column] for part in parts]), False, True, True)
+    sizes = [part.shape[1] for part in parts]
+    shares = np.bincount(codes, np.repeat(1 / np.array(sizes), sizes)) / len(parts) * (counts > 2) * ~np.isnan(values)
+    commonest = np.argsort(-shares, kind="stable")[:_COMMON_VALUES]
+    return values[commonest[shares[commonest] > _COMMON_SHARE * (shares.max() > 2 * _COMMON_SHARE)]]

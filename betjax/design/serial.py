@@ -1,138 +1,103 @@
-"""Finding the columns in which rows depend on the rows before them.
+"""Groupings of rows by their order or a clock's, and the columns that are overdispersed in each."""
 
-The sign is that the means of blocks of rows vary more than those of independent rows would, at any block length. The
-first few autocorrelations would miss a faint slow component, which does as much harm as a strong quick one.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from betjax.design.matching import MOST_WINDOWS
-from betjax.design.samples import Sample
-from betjax.design.scores import JOINT, Scores, Series
-from betjax.design.variance import NO_VARIANCE, by_block_length, excess, threshold
-from betjax.design.wandering import wandering
+from betjax.design import dispersion
+from betjax.design.design import Declared
+from betjax.design.dispersion import MOST_GROUPS, SUSPICIOUS, Series, overdispersion, without_step
+from betjax.design.samples import Sample, Samples
+from betjax.design.scores import JOINT, Scores, Sums
+from betjax.design.sorting import Sorting
+from betjax.design.strata import Windows
 
-FALSE_FLAGS = 0.005
-"""About how often a table of independent rows is taken for a series."""
-
-SUSPICIOUS = 2.3
-"""Once one column is slow, this standard score is enough for another."""
-
-_TOGETHER = 3.2  # the limit for all columns pooled, which shows a component too faint for any one
-_WANDERING = 2.5  # log odds. Of independent samples whose gap is only just plain, about 1% reach it.
-_DOUBT = 0.03  # the chance that a true step is not believed
-_AFTER_CHANGE = 5.0  # Where any step is believed, as in a stream, variances change too, and lengthen the tails.
-_SETTLING_ROWS = 16
 _EFFECTIVE_LENGTHS = 4  # The tests at all block lengths are worth about so many independent ones.
+_FEW_ROWS = 8  # Dependence shows faintly in few rows, and a wrong guess costs little there: the chance is (8 / rows)².
+_MANY_ROWS = 400  # With fewer, less is asked of a further column too.
 _SHORTEST_STRATUM = 8
-_LONG_BLOCKS = 8
+_UNSHARED = 1.0  # the standard score of the samples' differences above which a pattern is not one that they share
 
 
-def in_row_order(samples: Sequence[Sample], opens: Sequence[np.ndarray] | None, scores: Scores) -> Series:
-    """Each sample's own series. Its strata are left out if they are too short to show anything."""
-    series: Series = []
-    for sample, own in zip(samples, opens or [np.arange(sample.size) == 0 for sample in samples], strict=True):
-        if np.count_nonzero(own) * _SHORTEST_STRATUM <= sample.size:
-            starts = own.copy()
-            starts[:: -(-sample.size // MOST_WINDOWS)] = True
-            groups = np.cumsum(starts, dtype=np.int32) - 1
-            series.append((scores.sums(sample, groups, groups[-1] + 1), own[starts]))
-    return series
+def within_samples(samples: Sequence[Sample], scores: Scores, declared: Declared) -> dict[int, float]:
+    """The columns that are dependent in the rows' order, by position, each with its effective sample size.
 
-
-def slow_columns(
-    samples: Sequence[Sample],
-    columns: np.ndarray,
-    series_of: Callable[[Scores], Series],
-    limit: float | None = None,
-    least_step: float = np.inf,
-    can_wait: bool = False,
-) -> np.ndarray:
-    """Those of `columns` that show dependence, alone or together.
-
-    Args:
-        samples: What the scores are fitted to.
-        columns: The columns to examine.
-        series_of: Gives the series of the scores.
-        limit: The standard score that one of them must pass. By default it is one that independent rows seldom do,
-            and a fainter wandering counts too if it explains a gap between the samples.
-        least_step: A lone step with this standard score, between independent rows, is a change and not dependence.
-        can_wait: Leave a faint wandering for later rows to settle.
+    Sorting by a value is no dependence, and neither is a trend that both samples follow row for row.
     """
-    if not len(columns):
-        return columns
-    scores = Scores.fit(samples, columns, joint=True)
-    if not (series := series_of(scores)):
-        return columns[:0]
-    faint = columns[:0] if limit or can_wait else wandering(series, scores).beyond(_WANDERING)
-    slow = np.union1d(faint, _overdispersed(series, scores, limit, least_step))
-    # A slow column shows in every joint score that it enters, so the others' are looked at again without it.
-    return np.union1d(slow, slow_columns(samples, np.setdiff1d(columns, slow), series_of)) if len(slow) else slow
+    sortings = [Sorting.of(sample) for sample in samples]
+    series = [_in_order(sample, scores, sorting.opens) for sample, sorting in zip(samples, sortings, strict=True)]
+    if not (found := [own for own in series if own]):
+        return {}
+    eligible = ~np.isin(scores.layout()[1:], [at for sorting in sortings for at in sorting.columns]).any(axis=0)
+    flagged = _flagged(found, scores, declared, eligible)
+    if flagged and len(samples) == 2:
+        apart = overdispersion([(_against_rows((samples[0], samples[1]), scores), None)])
+        # What goes with a compared column that is sorted is bound to have a trend.
+        bar = (_UNSHARED if eligible.all() else SUSPICIOUS) * _leniency(found)
+        flagged = _flagged(found, scores, declared, eligible & (apart > bar))
+    return _sizes(flagged, [sums for sums, _ in found], scores)
 
 
-def wanders(samples: Sequence[Sample], columns: np.ndarray, log_odds: float = _WANDERING) -> bool:
-    """Whether a wandering along the rows explains the gap between two samples, by more than these odds."""
-    scores = Scores.fit(samples, columns)
-    return wandering(in_row_order(samples, None, scores), scores).log_odds > log_odds
+def between_samples(samples: Samples, windows: Windows, scores: Scores, declared: Declared) -> dict[int, float]:
+    """The same for what remains of the differences between rows that are matched."""
+    resolutions = [Sums.minus(*windows.head().sums(samples, scores))]
+    if windows.size > MOST_GROUPS:  # A shared trend within joined windows is no noise in their differences.
+        joined = Sums.minus(*windows.joined().sums(samples, scores))
+        resolutions.append(joined._replace(squares=0 * joined.squares, dof=0))
+    flagged = [at for sums in resolutions if len(sums.counts) > 1 for at in _flagged([(sums, None)], scores, declared)]
+    return _sizes(flagged, resolutions[-1:], scores)
 
 
-def stretches(series: Series, scores: Scores) -> dict[int, float]:
-    """For each column, how many independent rows would pin down its mean scores as well as its own rows do."""
-    owners, _ = scores.layout()
-    fewest = np.full(len(owners), float(MOST_WINDOWS))
-    for sums, _ in series:
-        squares, freedom = by_block_length(sums)
-        long = np.argmax(freedom[0, :, 0] < 2 * _LONG_BLOCKS - 1)
-        among, total = squares[0, long], squares[:, long].sum(axis=0)
-        varies = among > NO_VARIANCE * freedom[1, long]
-        fewest[varies] = np.minimum(fewest[varies], freedom[0, long] * total[varies] / among[varies])
-    return {column: float(fewest[owners == column].min()) for column in np.unique(owners).tolist()}
+def effective_sizes(sample: Sample, scores: Scores) -> np.ndarray:
+    """How many independent rows each score of a series is worth."""
+    groups = np.arange(sample.size) // -(-sample.size // MOST_GROUPS)
+    return dispersion.effective_size(scores.sums(sample, groups, groups[-1] + 1))
 
 
-def _overdispersed(series: Series, scores: Scores, limit: float | None, least_step: float) -> np.ndarray:
-    """The columns whose blocks vary too much, unless one step accounts for that."""
-    (owners, kinds), (each, together) = scores.layout(), _excesses(series, scores.whitened())
-    tests = len(owners) * _EFFECTIVE_LENGTHS
-    if each.max() < (limit or threshold(FALSE_FLAGS, tests)) and together < (limit or _TOGETHER):
-        return owners[:0]
-    if split := _split_at_step(series, least_step):
-        left, left_together = _excesses(split, scores.whitened())
-        left_limit = limit or (threshold(_DOUBT, tests) if least_step else _AFTER_CHANGE)
-        if left.max() < left_limit and left_together < SUSPICIOUS:
-            return owners[:0]
-    alone = owners[(each > SUSPICIOUS) & (kinds != JOINT)]
-    return np.unique(alone if len(alone) else owners[each >= min(SUSPICIOUS, each.max())])
+def _flagged(series: list[Series], scores: Scores, declared: Declared, eligible: np.ndarray | int = 1) -> list[int]:
+    """Once any score passes the limit, or a column is suspected, it takes less to believe that of the others."""
+    (kinds, owners, others), whole = scores.layout(), overdispersion(series) * eligible
+    chance = max(dispersion.FALSE_FLAGS / declared.looks**2, min(_FEW_ROWS / _rows(series), 0.7) ** 2)
+    limit = declared.limit or dispersion.threshold(chance, _EFFECTIVE_LENGTHS * len(whole))
+    if not (declared.suspected or (whole > limit).any()):
+        return []
+    stepless = np.minimum(whole, overdispersion(without_step(series)))
+    bar = min(limit, SUSPICIOUS * _leniency(series))
+    believed = (stepless > bar) & ((whole > limit) | np.isin(owners, declared.suspected))
+    if not believed.any():
+        return []
+    alone = owners[(stepless > bar) & (kinds != JOINT)]
+    # A dependent column shows in every joint score that it enters.
+    together = owners[believed & ~np.isin(owners, alone) & ~np.isin(others, alone)]
+    return np.union1d(alone, together).tolist()
 
 
-def _excesses(series: Series, uncorrelated: slice) -> tuple[np.ndarray, float]:
-    """Each score's standard score, and that of the uncorrelated ones pooled."""
-    squares, freedom = (np.array(part) for part in zip(*(by_block_length(*own) for own in series), strict=True))
-    # A series that is noisier than the rest, as after a change, would make the pooled blocks seem to vary too much.
-    steps, counts = squares[:, 1, 1] - squares[:, 1, 0], (freedom[:, 1, 1] - freedom[:, 1, 0]).clip(1)
-    noise = (steps / counts).clip(NO_VARIANCE) / (steps.sum(axis=0) / counts.sum(axis=0)).clip(NO_VARIANCE)
-    squares, freedom = (squares / noise.clip(1)[:, None, None]).sum(axis=0), freedom.sum(axis=0)
-    events = np.sum([sums.events for sums, _ in series], axis=0)
-    total = np.maximum(squares[:, 0].sum(axis=0), 1e-9)
-    pooled, count = (squares / total)[..., uncorrelated].sum(axis=2, keepdims=True), len(total[uncorrelated])
-    together = excess(pooled, freedom * count, count * events[uncorrelated].min(initial=np.inf)) if count else [0.0]
-    return excess(squares, freedom, events), float(together[0])
+def _rows(series: list[Series]) -> float:
+    return sum(sums.dof + len(sums.counts) for sums, _ in series)
 
 
-def _split_at_step(series: Series, least: float) -> Series | None:
-    """The series, cut in two at the largest step in any of them, if that is large enough."""
-    steps = []
-    for sums, _ in series:
-        rows, totals = np.cumsum(sums.counts), np.cumsum(sums.totals, axis=1)
-        squares, freedom = by_block_length(sums)
-        variances = np.maximum(squares[1, 1] / np.maximum(freedom[1, 1], 1), 1e-4)[:, None]
-        bridges = (totals - totals[:, -1:] * rows / rows[-1])[:, :-1] ** 2 / (rows * (1 - rows / rows[-1]))[:-1]
-        steps.append((bridges / variances).max(axis=0) * (rows[:-1] >= _SETTLING_ROWS))
-    which = int(np.argmax([step.max(initial=0) for step in steps]))
-    if steps[which].max(initial=0) <= least**2:
+def _leniency(series: list[Series]) -> float:
+    return min(_rows(series) / _MANY_ROWS, 1) ** 0.5
+
+
+def _sizes(flagged: list[int], series: list[Sums], scores: Scores) -> dict[int, float]:
+    sizes = np.min([dispersion.effective_size(sums) for sums in series], axis=0) if flagged else np.zeros(0)
+    owners = scores.layout()[1]
+    return {at: float(sizes[owners == at].min()) for at in flagged}
+
+
+def _in_order(sample: Sample, scores: Scores, opens: np.ndarray) -> Series | None:
+    """None if the strata that `opens` starts are too short to show anything."""
+    if np.count_nonzero(opens) * _SHORTEST_STRATUM > sample.size:
         return None
-    (sums, strata), step = series[which], int(steps[which].argmax()) + 1
-    opens = np.isin(np.arange(len(sums.counts)), [0, step]) | (False if strata is None else strata)
-    pieces = [(sums.cut(groups), opens[groups]) for groups in (slice(step), slice(step, None))]
-    return [*series[:which], *pieces, *series[which + 1 :]]
+    starts = opens.copy()
+    starts[:: -(-sample.size // MOST_GROUPS)] = True
+    groups = np.cumsum(starts, dtype=np.int32) - 1
+    return scores.sums(sample, groups, groups[-1] + 1), opens[starts]
+
+
+def _against_rows(samples: Samples, scores: Scores) -> Sums:
+    """The differences by position, with all the rows' variance as their noise: that is what shuffled rounds allow for."""
+    x, y = Windows.by_position((samples[0].size, samples[1].size)).joined().sums(samples, scores)
+    squares, dof = (np.sum(part, axis=(0, 1))[0] for part in zip(*map(dispersion.by_block_length, (x, y)), strict=True))
+    return x.minus(y)._replace(squares=squares, dof=dof.item())

@@ -7,7 +7,7 @@ import numpy as np
 
 from betjax.design.samples import Sample
 
-_HEAD_ROWS, _GLIMPSE = 64, 1024
+_HEAD_ROWS, _SUBSAMPLE = 64, 1024
 _FEWEST_SORTED = 8
 _FEWEST_TICKS = 7
 _UNEVENNESS = 0.1
@@ -22,6 +22,11 @@ class Sorting(NamedTuple):
     """Whether each row starts a new stratum: a run of rows that tie in all those columns that are no clock."""
     clock: int | None
     """The finest clock along which all the rows are in order, if there is one."""
+
+    @property
+    def by_value(self) -> bool:
+        """Whether the order of the rows is that of a mere value, and so not that of time."""
+        return bool(self.opens[1:].any())
 
     @classmethod
     def of(cls, sample: Sample) -> "Sorting":
@@ -42,7 +47,7 @@ def ticks(sample: Sample, column: int) -> bool:
     """Whether a column holds dates, or numbers that are evenly spread or advance in steady steps."""
     if sample.kinds[column] != "number":
         return sample.kinds[column] == "date"
-    values = np.sort(sample.column(column)[sample.glimpse(_GLIMPSE)])
+    values = np.sort(sample.column(column)[:: sample.size // _SUBSAMPLE + 1])
     steps = np.diff(values[np.isfinite(values)])
     if np.count_nonzero(steps) < _FEWEST_TICKS - 1:
         return False
@@ -67,7 +72,7 @@ def salt(sample: Sample) -> int:
     Under a fixed shuffle, sorted samples of a given size would always bring the same ranks together, and a few
     sizes would raise a false alarm every time. This makes the shuffle as random as the data.
     """
-    cells = sample.cells(sample.glimpse(max(_SALT_CELLS // sample.compared, _HEAD_ROWS)), range(sample.compared))
+    cells = sample.cells(sample.subsample(max(_SALT_CELLS // sample.compared, _HEAD_ROWS)), range(sample.compared))
     with np.errstate(all="ignore"):
         steps = np.diff(cells, axis=1)
         labelled = np.equal(sample.kinds[: sample.compared], "category")[:, None]

@@ -4,21 +4,21 @@ Rows are kept by their position, never by their values, so their law stays as it
 would change it: a Metropolis chain repeats a state more often in some places than in others.
 """
 
-import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from betjax.design.design import Declared, Design
-from betjax.design.findings import FEWEST_STRETCHES
-from betjax.design.keys import one_each
+from betjax.design.design import Declared
+from betjax.design.dispersion import FALSE_FLAGS, threshold
+from betjax.design.inference import infer_design
+from betjax.design.keys import MANY_UNITS, one_each
+from betjax.design.partition import Partition
 from betjax.design.repeats import has_room
-from betjax.design.samples import Sample
+from betjax.design.samples import Sample, both
 from betjax.design.scores import Scores
-from betjax.design.serial import FALSE_FLAGS, in_row_order, slow_columns, stretches
+from betjax.design.serial import effective_sizes, within_samples
 from betjax.design.sorting import Sorting
-from betjax.design.variance import threshold
 
 _ROWS_PER_COPY = 4
 _HEAD_ROWS = 1 << 15
@@ -32,26 +32,26 @@ class Thinning(NamedTuple):
     reason: str = ""
 
 
-def thinned_design(sample: Sample, declared: Declared, rng: np.random.Generator) -> tuple[Design, Thinning]:
-    """One row for each declared unit, or else rows far enough apart. If too few are left to check that, none."""
-    design = Design.of((sample, sample), declared._replace(independent=True), rng)._replace(groupings=())
-    if declared.independent or (declared.unit is not None and declared.time is None) or sample.size < 2:
-        return design, Thinning()
-    if design.units:
-        design = design.keeping([np.sort(one_each(design.units, rng)[0])] * 2)._replace(units=None)
-    kept, thinning = _far_apart(design.samples[0])
+def thinned(sample: Sample, declared: Declared, rng: np.random.Generator) -> tuple[Partition, Thinning]:
+    """One row for each declared unit, and of those, rows far enough apart. If too few are left to check that, none."""
+    partition = infer_design(Partition((sample, sample)), declared._replace(independent=True, single=True), rng)
+    if declared.independent or sample.size < 2:
+        return partition, Thinning()
+    if partition.units:
+        partition = partition.keeping(both([np.sort(one_each(partition.units, rng)[0])] * 2))._replace(units=None)
+    kept, thinning = _far_apart(partition.samples[0])
     if thinning.stride == 1:
-        kept, thinning = _seldom_copied(design.samples[0], rng)
+        kept, thinning = _seldom_copied(partition.samples[0], rng)
     if thinning.stride > 1:
-        design = design.keeping([kept[: None if len(kept) >= FEWEST_STRETCHES else 0]] * 2)
-    return design, thinning
+        partition = partition.keeping(both([kept[: None if len(kept) >= MANY_UNITS else 0]] * 2))
+    return partition._replace(strata=None), thinning
 
 
 def _far_apart(sample: Sample) -> tuple[np.ndarray, Thinning]:
     order, columns = np.arange(sample.size), np.arange(sample.compared)
     for column in Sorting.of(sample).columns[:1]:
         # Sorting by value erases the order of drawing. A chain that has hardly moved can look sorted by chance.
-        if column in columns and len(np.unique(sample.column(column))) >= min(FEWEST_STRETCHES, sample.size / 2):
+        if column in columns and len(np.unique(sample.column(column))) >= min(MANY_UNITS, sample.size / 2):
             return order, Thinning()
     # If several chains take turns, rows are most alike that many apart. The more cautious reading counts.
     alike = _likeness(sample)
@@ -65,10 +65,9 @@ def _stride(sample: Sample) -> int:
     """A power of two, so that a rerun on a longer chain reads mostly the same rows."""
     if not len(slow := _slow(sample, max(FALSE_FLAGS, 1 / (sample.size + 1)))):  # a short chain shows only faintly
         return 1
-    scores = Scores.fit([sample], slow)
-    fewest = min(stretches(in_row_order([sample], None, scores), scores).values())
+    fewest = effective_sizes(sample, Scores.fit([sample], slow)).min()
     stride = 2 ** max(math.ceil(math.log2(sample.size / fewest)), 1)
-    while sample.size >= stride * FEWEST_STRETCHES and len(_slow(sample.take(slice(None, None, stride)), _DOUBT)):
+    while sample.size >= stride * MANY_UNITS and len(_slow(sample.take(slice(None, None, stride)), _DOUBT)):
         stride *= 2
     return stride
 
@@ -77,7 +76,9 @@ def _slow(sample: Sample, false_flags: float) -> np.ndarray:
     """The columns that depend on earlier rows. In a short chain, neighbours' ranks show it before block means do."""
     columns = np.arange(sample.compared)
     quick = _likeness(sample)[:, 0] > threshold(false_flags, len(columns))
-    return np.union1d(columns[quick], slow_columns([sample], columns, functools.partial(in_row_order, [sample], None)))
+    return np.union1d(columns[quick], list(within_samples([sample], Scores.fit([sample], columns), Declared()))).astype(
+        int
+    )
 
 
 def _likeness(sample: Sample) -> np.ndarray:

@@ -35,12 +35,12 @@ def units(sums: MeanSums, at: int) -> np.ndarray:
 
 def mean_effect(sums: MeanSums, at: int, alpha: float, span: float | None, unusual: float) -> Effect:
     """For a column: by betting if its rows are independent and within a known `span`, else by a normal mixture."""
-    if not (weight := sums.totals[at, 0]):
+    if not (weights := sums.totals[at, ::2]).all():
         return Effect()
-    means, counts = sums.totals[at, 1::2] / weight, units(sums, at)
-    residuals = np.array([[-means[0], 1, 0, 0], [0, 0, -means[1], 1]]) / weight
+    means, counts = sums.totals[at, 1::2] / weights, units(sums, at)
+    residuals = np.array([[-means[0], 1, 0, 0], [0, 0, -means[1], 1]]) / weights[:, None]
     covariance, difference = residuals @ sums.products[at] @ residuals.T, means[1] - means[0]
-    exact = span is not None and sums.powers[at, 0] >= weight * (1 - 1e-9)
+    exact = span is not None and sums.powers[at, 0] > weights.min() / 2  # A pair with a missing value is left out
     if span and exact:
         low, high = np.multiply(bounds.interval(sums.powers[at] / span ** np.arange(5), alpha), span)
     elif counts.min() < FEWEST_UNITS or unusual < FEWEST_UNUSUAL:

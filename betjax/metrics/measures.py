@@ -1,59 +1,75 @@
-"""What a comparison keeps about the size of its differences, batch by batch and in constant memory."""
+"""The one set of sums behind a report's summaries and its effects, kept batch by batch in constant memory."""
 
+from collections import Counter
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from betjax.data import values
 from betjax.data.tables import Table
-from betjax.design.design import Design
+from betjax.data.words import Words
+from betjax.design.partition import Partition
 from betjax.design.samples import Both, Sample, Samples
+from betjax.metrics.moments import Moments
 from betjax.metrics.sketch import Sketch
 from betjax.metrics.sums import LabelSums, MeanSums
+from betjax.metrics.tally import Tally, tallied
 
 _MOST_DISTINCT = 1024  # beyond this, labels are names or free text, and their shares say nothing
 _WAITING_PAIRS = 64
+
+Clusters = dict[int, tuple[Both, bool]]
+"""For columns whose rows are not simply independent: each row's cluster, and whether the samples share the clusters."""
 
 
 class Measures(NamedTuple):
     """Columns are known by their place in the schema."""
 
     numeric: np.ndarray
-    """The columns that `means`, `sketches` and `binary` are about."""
+    """The columns that `means`, `moments`, `sketches` and `binary` are about."""
     means: MeanSums
+    moments: Moments
     sketches: tuple[Sketch, Sketch]
     binary: np.ndarray
     """Whether each has held only 0 and 1."""
     labels: dict[int, LabelSums | None]
     """None for a column with too many."""
+    tallies: dict[int, Tally]
     units: np.ndarray
-    """`(columns, 2)`: how many independent rows each sample is worth."""
+    """`(columns, 2)`: how many independent rows each sample is worth, batch by batch."""
     rows: np.ndarray
+    described: np.ndarray
+    """The rows in `moments` and `tallies`. They are the same, unless some came from a checkpoint of an older format."""
     waiting: np.ndarray
     """`(2, numeric columns, pairs)`: single pairs that are not yet counted. One at a time would slow a stream."""
+    returns: float = 1.0
+    """The most by which units that come back in later batches can multiply a variance."""
 
     @classmethod
     def empty(cls, kinds: tuple[str, ...]) -> "Measures":
         """Of no rows."""
         numeric = np.flatnonzero([kind in ("number", "date", "duration") for kind in kinds])
-        count, counters = len(numeric), (np.zeros((len(kinds), 2)), np.zeros(2))
-        sums = MeanSums.empty(count), (Sketch.empty(count),) * 2, np.ones(count, bool)
-        return cls(numeric, *sums, {}, *counters, np.zeros((2, count, 0)))
+        count, counters = len(numeric), (np.zeros((len(kinds), 2)), np.zeros(2), np.zeros(2))
+        sums = MeanSums.empty(count), Moments.empty(2, count), (Sketch.empty(count),) * 2, np.ones(count, bool)
+        return cls(numeric, *sums, {}, {}, *counters, np.zeros((2, count, 0)))
 
-    def add(self, tables: tuple[Table, ...], design: Design, paired: bool) -> "Measures":
-        """With the rows that a batch's design counts."""
-        samples, rows = design.samples, np.array([sample.size for sample in design.samples], float)
-        units = np.tile(_worth(design.units) if design.units else rows, (len(self.units), 1))
-        for column in design.findings.slow:
-            units[column] = _worth(design.clusters(column))
-        labels = {
-            column: _label_sums(self.labels.get(column, LabelSums()), tables, design, column, units[column])
-            for column, kind in enumerate(samples[0].kinds[: len(units)])
-            if kind == "category"
-        }
-        self = self._replace(labels=labels, units=self.units + units, rows=self.rows + rows)
+    def add(self, tables: tuple[Table, ...], partition: Partition, texts: Sequence[int]) -> "Measures":
+        """With the rows of a batch that count. `texts` are the columns that are tallied by their words."""
+        samples, rows = partition.samples, np.array([sample.size for sample in partition.samples], float)
+        units = np.tile(effective_count(partition.units) if partition.units else rows, (len(self.units), 1))
+        clusters = (
+            {at: found for at in range(len(units)) if (found := partition.clusters(at))} if rows.max() > 1 else {}
+        )
+        for at in (at for ordering in partition.orderings for at in ordering.sizes):
+            units[at] = effective_count(clusters[at][0])
+        for at in (at for at in range(len(units)) if samples[0].kinds[at] == "category"):
+            sides = zip(tables, partition.rows or [slice(None)] * 2, strict=True)
+            x, y = (values.count_labels(values.coded(table.columns[at])[kept]) for table, kept in sides)
+            self = self._with_labels(at, x, y, units[at], at in texts)
+        self = self._replace(units=self.units + units, rows=self.rows + rows, described=self.described + rows)
         if rows.max() > 1:
-            return self._counted(samples, self.numeric, *_clusters(design, self.numeric, paired))
+            return self._counted(samples, self.numeric, clusters)
         pair = [sample.cells(slice(None), self.numeric).reshape(-1, 1) for sample in samples]
         self = self._replace(waiting=np.concatenate([self.waiting, pair], axis=2))
         return self if self.waiting.shape[2] < _WAITING_PAIRS else self.settled()
@@ -63,11 +79,38 @@ class Measures(NamedTuple):
         _, count, pairs = self.waiting.shape
         if count and pairs:
             x, y = (Sample(own, ("number",) * count, count) for own in self.waiting)
-            self = self._counted((x, y), np.arange(count), dict.fromkeys(range(count), (np.arange(pairs),) * 2), True)
+            self = self._counted((x, y), np.arange(count), dict.fromkeys(range(count), ((np.arange(pairs),) * 2, True)))
         return self._replace(waiting=self.waiting[..., :0].copy())
 
-    def _counted(self, samples: Samples, columns: np.ndarray, clusters: dict[int, Both], matched: bool) -> "Measures":
-        binary = self.binary.copy()
+    def for_intervals(self) -> "Measures":
+        """Settled, and worth as much less as `returns` says."""
+        self, factor = self.settled(), self.returns
+        means = self.means._replace(products=self.means.products * factor, powers=self.means.powers * (factor == 1))
+        labels = {
+            at: own and LabelSums(own.labels, own.totals / factor, own.powers / factor, own.weight / factor)
+            for at, own in self.labels.items()
+        }
+        return self._replace(means=means, labels=labels, units=self.units / factor, returns=1.0)
+
+    def _with_labels(
+        self, at: int, x: Counter[str | None], y: Counter[str | None], units: np.ndarray, is_text: bool
+    ) -> "Measures":
+        tally, sums = self.tallies.get(at, {}), self.labels.get(at, LabelSums())
+        if at not in self.tallies and at in self.numeric:  # It has held numbers until now.
+            gaps = self.settled().moments.missing[:, self.numeric == at].ravel().astype(int).tolist()
+            sides = zip(gaps, self.described.astype(int).tolist(), strict=True)
+            tally = tallied({}, *(+Counter({None: gap, "(earlier numbers)": rows - gap}) for gap, rows in sides))
+        if sums is None or max(len(x), len(y)) > _MOST_DISTINCT:
+            sums = None
+        else:
+            sums = sums.add(
+                {label: np.array([x[label], y[label]]) for label in x | y}, np.array([x.total(), y.total()]), units
+            )
+        tally = tallied(tally, Words.counts(x), Words.counts(y)) if is_text else tallied(tally, x, y)
+        return self._replace(labels=self.labels | {at: sums}, tallies=self.tallies | {at: tally})
+
+    def _counted(self, samples: Samples, columns: np.ndarray, clusters: Clusters) -> "Measures":
+        binary, moments = self.binary.copy(), self.moments
         for at in np.flatnonzero(binary):
             binary[at] = all(
                 _is_binary(sample.columns[columns[at]][part]) for part in (slice(16), slice(None)) for sample in samples
@@ -77,35 +120,13 @@ class Measures(NamedTuple):
             for sketch, sample in zip(self.sketches, samples, strict=True)
         )
         with np.errstate(all="ignore"):
-            means = self.means.add(samples, columns, clusters, matched)
-        return self._replace(means=means, sketches=(x, y), binary=binary)
+            means = self.means.add(samples, columns, clusters)
+            for piece in samples[0].pieces(max(sample.size for sample in samples)) if len(columns) else ():
+                moments = moments.add(*(sample.cells(piece, columns).T for sample in samples))
+        return self._replace(means=means, moments=moments, sketches=(x, y), binary=binary)
 
 
-def _clusters(design: Design, columns: np.ndarray, paired: bool) -> tuple[dict[int, Both], bool]:
-    """Each row's cluster, for the columns whose rows are not simply independent, and whether the samples share them."""
-    usual = design.units
-    if design.windows:
-        x, y = usual or (slice(None), slice(None))
-        usual = design.windows.of_rows[0][x], design.windows.of_rows[1][y]
-    elif paired and not usual:
-        usual = (np.arange(design.samples[0].size),) * 2
-    clusters = dict.fromkeys(columns.tolist(), usual) if usual else {}
-    return clusters | {column: design.clusters(column) for column in design.findings.slow}, paired or bool(
-        design.windows
-    )
-
-
-def _label_sums(
-    sums: LabelSums | None, tables: tuple[Table, ...], design: Design, column: int, units: np.ndarray
-) -> LabelSums | None:
-    columns = [values.coded(table.columns[column]) for table in tables]
-    if sums is None or any(len(own.distinct.cells) > _MOST_DISTINCT for own in columns):
-        return None
-    x, y = (values.count_labels(own[rows]) for own, rows in zip(columns, design.rows or [slice(None)] * 2, strict=True))
-    return sums.add({label: np.array([x[label], y[label]]) for label in x | y}, np.array([x.total(), y.total()]), units)
-
-
-def _worth(clusters: Both) -> np.ndarray:
+def effective_count(clusters: Both) -> np.ndarray:
     """How many independent rows each sample's clusters are worth at least (Kish, 1965)."""
     sizes = [np.bincount(own[own >= 0]).astype(float) for own in clusters]
     return np.array([own.sum() ** 2 / max(own @ own, 1) for own in sizes])

@@ -1,10 +1,8 @@
 """Running summaries of the numeric columns, in the user's own units."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-
-_WAITING_ROWS = 32
 
 
 class Moments(NamedTuple):
@@ -17,29 +15,21 @@ class Moments(NamedTuple):
     sd: np.ndarray
     lowest: np.ndarray
     highest: np.ndarray
-    waiting: tuple[np.ndarray, ...]
-    """A few rows of each sample that are not yet counted. Counting them one at a time would slow a stream."""
 
     @classmethod
     def empty(cls, samples: int, width: int) -> "Moments":
         """The summary of no rows."""
         zero = np.zeros((samples, width))
-        return cls(zero, zero, zero, zero, zero, zero + np.inf, zero - np.inf, (np.zeros((0, width)),) * samples)
+        return cls(zero, zero, zero, zero, zero, zero + np.inf, zero - np.inf)
 
     def add(self, *samples: np.ndarray) -> "Moments":
         """The summary with more rows of each sample."""
-        self = self._replace(waiting=tuple(map(np.concatenate, zip(self.waiting, samples, strict=True))))
-        return self if max(map(len, self.waiting)) < _WAITING_ROWS else self.settled()
-
-    def settled(self) -> "Moments":
-        """The summary with no row left waiting."""
-        samples = (_counted(*sample) for sample in zip(*self, strict=True))
-        statistics: list[Any] = [*map(np.stack, zip(*samples, strict=True))]
-        return Moments._make([*statistics, tuple(rows[:0].copy() for rows in self.waiting)])
+        counted = (_counted(*sample) for sample in zip(*self, samples, strict=True))
+        return Moments(*map(np.stack, zip(*counted, strict=True)))
 
 
 def _counted(*sample: np.ndarray) -> tuple[np.ndarray, ...]:
-    """One sample's statistics, given as the fields of `Moments`, with its waiting rows taken in."""
+    """One sample's statistics, given as the fields of `Moments`, and then more rows to take in."""
     missing, infinite, before, old_mean, old_sd, lowest, highest, rows = sample
     columns = np.ascontiguousarray(rows.T)
     finite = np.isfinite(columns)

@@ -1,7 +1,8 @@
 """The sums behind intervals for a difference of means. None depends on the order of the rows.
 
 Rows are compared within strata, which are batches or windows in time, so a shared trend cancels even if the split
-between the samples changes. A stratum weighs as much as its smaller sample has rows.
+between the samples changes. A stratum weighs as much as its smaller sample has rows, missing values included, so under a
+steady split the means are the plain ones.
 """
 
 from typing import NamedTuple
@@ -33,25 +34,26 @@ class MeanSums(NamedTuple):
         """Of no rows."""
         return cls(np.full(columns, np.nan), *(np.zeros((columns, *axes)) for axes in ((2,), (4,), (4, 4), (5,))))
 
-    def add(self, samples: Samples, columns: np.ndarray, clusters: dict[int, Both], matched: bool) -> "MeanSums":
-        """With a batch. A column's rows are independent unless it has `clusters`; `matched` ones are shared strata."""
+    def add(self, samples: Samples, columns: np.ndarray, clusters: dict[int, tuple[Both, bool]]) -> "MeanSums":
+        """With a batch. A column's rows are independent unless it has `clusters`, which may be shared strata."""
         origin, new = self.origin.copy(), MeanSums.empty(len(columns))
         for index in np.flatnonzero(np.isnan(origin)):
-            values = np.concatenate([sample.column(columns[index])[sample.glimpse(99)] for sample in samples])
+            values = np.concatenate([sample.column(columns[index])[sample.subsample(99)] for sample in samples])
             origin[index] = np.median(values[np.isfinite(values)]) if np.isfinite(values).any() else 0
         if len(plain := np.flatnonzero([column not in clusters for column in columns])):
             sums = np.stack([_power_sums(sample, columns[plain], origin[plain]) for sample in samples], axis=1)
             new.rows[plain], new.powers[plain] = sums[..., 0], round_powers(sums)
-            weights = sums[..., :1].min(axis=1, keepdims=True) / np.maximum(sums[..., :1], 1)
+            weights = min(sample.size for sample in samples) / np.array([[sample.size] for sample in samples])
             new.totals[plain] = (weights * sums[..., :2]).reshape(-1, 4)
             for side, corner in enumerate((slice(0, 2), slice(2, 4))):
                 new.products[plain, corner, corner] = (weights**2 * sums)[:, side, [[0, 1], [1, 2]]]
         for index in np.flatnonzero([column in clusters for column in columns]):
             centred = [sample.column(columns[index]) - origin[index] for sample in samples]
-            new.rows[index], totals = _cluster_totals(centred, clusters[columns[index]], matched)
+            of_rows, matched = clusters[columns[index]]
+            new.rows[index], totals = _cluster_totals(centred, of_rows, matched)
             new.totals[index], new.products[index] = totals.sum(axis=1), totals @ totals.T
-            if matched and (new.rows[index] == np.count_nonzero(totals[0])).all():  # every stratum is a pair
-                new.powers[index] = bounds.powers((totals[3] - totals[1])[totals[0] > 0]).sum(axis=0)
+            if matched and (new.rows[index] == np.count_nonzero(totals[::2], axis=1)).all():  # every stratum is a pair
+                new.powers[index] = bounds.powers((totals[3] - totals[1])[totals[::2].all(axis=0)]).sum(axis=0)
         origin[(self.rows + new.rows).sum(axis=1) == 0] = np.nan
         return MeanSums(origin, *(old + more for old, more in zip(self[1:], new[1:], strict=True)))
 
@@ -119,6 +121,5 @@ def _cluster_totals(values: list[np.ndarray], clusters: Both, matched: bool) -> 
         kept = np.isfinite(column) & (own >= 0)
         own = own[kept] + (0 if matched else side * count)
         totals[side] = [np.bincount(own, weights, totals.shape[2]) for weights in (None, column[kept])]
-    rows = (totals[:, 0] * (totals[:, 0].all(axis=0) if matched else 1)).sum(axis=1)
-    sizes = totals[:, :1] if matched else rows[:, None, None]
-    return rows, (totals * sizes.min(axis=0) / np.maximum(sizes, 1)).reshape(4, -1)
+    sizes = np.array([[np.bincount(own + 1, minlength=count + 1)[1:] if matched else [len(own)]] for own in clusters])
+    return totals[:, 0].sum(axis=1), (totals * sizes.min(axis=0) / np.maximum(sizes, 1)).reshape(4, -1)

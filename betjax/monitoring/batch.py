@@ -1,5 +1,6 @@
 """One batch of tables, as the encoder reads it and as the sampling design does."""
 
+import contextlib
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,9 +10,9 @@ from betjax.data import values
 from betjax.data.categories import fingerprint
 from betjax.data.options import Options
 from betjax.data.schema import Schema
+from betjax.data.spellings import date_parts
 from betjax.data.tables import Table, listing
-from betjax.design.findings import Declared
-from betjax.design.precision import Rounding
+from betjax.design.precision import Rounding, rounded
 from betjax.design.samples import Sample, Samples
 
 Tables = tuple[Table, ...]
@@ -37,16 +38,15 @@ class Batch(NamedTuple):
         extras = [_context_column(name, given, schema, options) for name in context]
         kinds = (*schema.kinds, *(kind for kind, _ in extras))
         samples = [
-            Sample(_joined(_numbers(table, schema.kinds), [own[side] for _, own in extras]), kinds, len(schema.kinds))
+            Sample(
+                _joined(_numbers(table, schema.kinds), [own[side] for _, own in extras]),
+                kinds,
+                len(schema.kinds),
+                (*schema.names, *context),
+            )
             for side, table in enumerate(tables)
         ]
         return cls(schema, context, tables, (samples[0], samples[-1]))
-
-    def declared(self, options: Options) -> Declared:
-        """What the user said about the sampling."""
-        named = options.unit, options.time
-        unit, time = (None if name is None else len(self.schema.names) + self.context.index(name) for name in named)
-        return Declared(unit, time, options.independent, options.paired)
 
     def after(self, x_rows: int, y_rows: int) -> "Batch":
         """The batch without its first rows."""
@@ -54,16 +54,18 @@ class Batch(NamedTuple):
         samples = x_sample.take(slice(x_rows, None)), y_sample.take(slice(y_rows, None))
         return self._replace(tables=(x.after(x_rows), y.after(y_rows)), samples=samples)
 
-    def rounded(self, roundings: Mapping[int, Rounding]) -> "Batch":
+    def rounded(self, roundings: Mapping[Hashable, Rounding]) -> "Batch":
         """The batch with both samples at the precision of the coarser, where that is harmless."""
-        harmless = {at: rounding for at, rounding in roundings.items() if not rounding.matters}
-        if not harmless:
+        if (samples := rounded(self.samples, roundings)) is self.samples:
             return self
-        tables = [list(table.columns) for table in self.tables]
-        for at, rounding in harmless.items():
-            for columns, sample in zip(tables, self.samples, strict=True):
-                columns[at] = rounding(sample.column(at)) if sample.kinds[at] == "number" else columns[at]
-        return self.showing([table._replace(columns=own) for table, own in zip(self.tables, tables, strict=True)])
+        tables = []
+        for table, before, after in zip(self.tables, self.samples, samples, strict=False):
+            moved = [name in roundings and not roundings[name].matters for name in self.schema.names]
+            columns = zip(table.columns, after.columns, moved, before.kinds, strict=False)
+            tables.append(
+                table._replace(columns=[new if move and kind == "number" else old for old, new, move, kind in columns])
+            )
+        return self._replace(tables=tuple(tables), samples=samples)
 
     def showing(self, tables: Sequence[Table]) -> "Batch":
         """The same rows and context, with other values in the compared columns."""
@@ -99,6 +101,9 @@ def _context_column(name: Hashable, given: Tables, schema: Schema, options: Opti
         if name == options.time:
             kind = options.types.get(name, kind)
         elif "text" in sorts:
+            with contextlib.suppress(ValueError):
+                if name != options.unit and spells_dates(columns[0]):
+                    return "date", [_as_cells(column, "date") for column in columns]
             kind = "category"
         read = _as_unit if name == options.unit and kind == "number" else _as_cells
         return kind, [read(column, kind) for column in columns]
@@ -107,6 +112,12 @@ def _context_column(name: Hashable, given: Tables, schema: Schema, options: Opti
             option = "unit" if name == options.unit else "time"
             raise ValueError(f"column {name!r} cannot be the {option}: {error}") from None
         return "number", [np.full(table.rows, np.nan) for table in given]
+
+
+def spells_dates(column: Any) -> bool:
+    """Whether a column of text begins with dates."""
+    labels = list(filter(None, values.coded(column).distinct.labels[:8]))
+    return bool(labels) and all(map(date_parts, labels))
 
 
 def _position(name: Hashable, table: Table, schema: Schema) -> int:

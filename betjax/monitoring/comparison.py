@@ -16,14 +16,16 @@ from betjax.data.block import Block
 from betjax.data.encoder import Encoder
 from betjax.data.options import Options
 from betjax.data.schema import Schema
-from betjax.design.design import Design
-from betjax.design.findings import Findings
-from betjax.design.memory import Memory
+from betjax.design.design import Declared, Design
+from betjax.design.partition import Partition
 from betjax.design.rounds import Plan
+from betjax.metrics.evidence import SummaryEvidence
 from betjax.metrics.measures import Measures
 from betjax.monitoring.attribution import Attribution
 from betjax.monitoring.batch import Batch, Tables, check_declared, context_of
+from betjax.monitoring.deliveries import Deliveries
 from betjax.monitoring.engine import Engine, Program
+from betjax.monitoring.record import Record
 from betjax.recipes.invariance_test import require_paired
 from betjax.recipes.tolerance import Tolerant
 
@@ -74,10 +76,12 @@ class Comparison(NamedTuple):
     """How many more were left out because they had been given before."""
     batches: int = 0
     saturated: bool = False
-    findings: Findings = Findings()
-    memory: Memory = Memory()
+    design: Design = Design()
+    summaries: SummaryEvidence = SummaryEvidence()
+    record: Record = Record()
+    deliveries: Deliveries = Deliveries()
     winnings: float = 0.0
-    """The rounds' own log-wealth. The history holds it mixed with the evidence from means."""
+    """The rounds' own log-wealth. The history holds it mixed with the evidence from summaries."""
     pipeline: Pipeline | None = None
     one_look: bool | None = None
     """Whether the verdict is that of `final=True`; None where there is no such option. Never saved."""
@@ -115,10 +119,18 @@ class Comparison(NamedTuple):
         schema = Schema.of((given[0], given[-1]), options, self.domain.anonymous_columns)
         return Batch.read(given, schema, context_of(given, schema, options), options)
 
-    def plan(self, design: Design, order: int = 0) -> Plan:
+    def declared(self, batch: Batch) -> Declared:
+        """What the user said about the sampling, and what earlier batches showed."""
+        options, design, names = self.options, self.design, batch.samples[0].names
+        unit = design.unit if options.unit is None else options.unit
+        places = (None if name is None else names.index(name) for name in (unit, options.time))
+        suspected = tuple(at for at, name in enumerate(names) if name in design.dependent) if design.dependent else ()
+        rounded = None if self.domain.bounds else design.rounded  # Rounding could move a mean, or cross a bound.
+        return Declared(*places, options.independent, options.paired, suspected, rounded=rounded)  # type: ignore[arg-type]
+
+    def plan(self, partition: Partition, order: int = 0) -> Plan:
         """A batch's rounds, drawn from the seed, the batch's number and any sorted column."""
-        options = self.options
-        return design.plan(self.largest_ratio, options.shuffle, options.paired, self.batches + order, options.seed)
+        return partition.plan(self.largest_ratio, self.options.shuffle, self.batches + order, self.options.seed)
 
     def opened(
         self, batch: Batch, all_rows: tuple[np.ndarray, ...] | None = None, lasting: bool = False
@@ -129,7 +141,7 @@ class Comparison(NamedTuple):
         """
         schema, tables = batch.schema, batch.tables
         if self.pipeline:
-            encoder = self.pipeline.encoder.following(schema, self.used)
+            encoder = self.pipeline.encoder.following(schema)
         else:
             encoder = Encoder.plan(schema, tables, all_rows)
         if encoder.categories and (self.domain.bounds is not None or self.test.null == "means"):
@@ -143,10 +155,11 @@ class Comparison(NamedTuple):
         offered = self.rows[0] + tables[0].rows, self.rows[1] + tables[-1].rows
         return self._replace(pipeline=pipeline, rows=offered, batches=self.batches + 1)
 
-    def measured(self, batch: Batch, design: Design) -> "Comparison":
+    def measured(self, batch: Batch, partition: Partition) -> "Comparison":
         """With a batch's rows in the measures of how much the samples differ."""
-        measures = self.measures or Measures.empty(batch.schema.kinds)
-        return self._replace(measures=measures.add(batch.tables, design, self.options.paired))
+        assert self.pipeline
+        measures, texts = self.measures or Measures.empty(batch.schema.kinds), self.pipeline.encoder.texts
+        return self._replace(measures=measures.add(batch.tables, partition, texts))
 
     def played(
         self,
@@ -178,12 +191,10 @@ class Comparison(NamedTuple):
             return after._replace(outcomes=tuple(outcomes.tolist())), path.astype(engine.program.dtype)
 
         assert self.pipeline
-        after, paths, columns = self, [], len(self.pipeline.schema.names)
+        after, paths = self, []
         for piece in self.pipeline.encoder.slices(plan.count, plan.size):
             before, (after, path) = after, read(after, piece)
-            if stop := stop_early and first_crossing(
-                self.findings.mixed(path, columns, Findings()), self.options.alpha
-            ):
+            if stop := stop_early and first_crossing(self.summaries.mixed(path, 0.0), self.options.alpha):
                 # Read again up to the stop, so that the report rests on the same rounds as the verdict.
                 after, _ = read(before, slice(piece.start, piece.start + stop))
             paths.append(path[: stop or None])
@@ -192,21 +203,23 @@ class Comparison(NamedTuple):
                 break
         return after, np.concatenate(paths)
 
-    def recorded(self, path: np.ndarray, earlier: Findings, limit: int | None = None) -> "Comparison":
-        """With more of the rounds' log-wealth in its history. New evidence from means comes in at the last round."""
-        assert self.pipeline
-        if self.findings.means and not self.options.tolerance:  # Means can show a difference, but not its size.
-            columns = len(self.pipeline.schema.names)
-            path = np.append(self.findings.mixed(path[:-1], columns, earlier), self.findings.mixed(path[-1:], columns))
+    def recorded(self, path: np.ndarray, earlier: float = 0.0, limit: int | None = None) -> "Comparison":
+        """With more of the rounds' log-wealth in its history.
+
+        The summaries' log e-value was `earlier` until the last of those rounds.
+        """
+        path = np.append(self.summaries.mixed(path[:-1], earlier), self.summaries.mixed(path[-1:]))
         return self._replace(history=self.history.extended(path, self.options.alpha, limit))
 
     def _blinded(self, block: Block, encoder: Encoder) -> Block:
-        """The rounds with one constant in place of each hidden column."""
-        if not (hidden := self.findings.hidden):
+        """The rounds with one constant in place of each column that the design withholds from them."""
+        if not (withheld := self.design.withheld):
             return block
+        assert self.pipeline
+        hidden = [at for at, name in enumerate(self.pipeline.schema.names) if name in withheld]
         columns = np.searchsorted(encoder.starts, np.arange(encoder.width), side="right") - 1
         constant = np.clip(0, *map(np.ravel, self.domain.bounds or (0, 0))).astype(block.rows.dtype)
-        return block._replace(rows=np.where(np.isin(columns, list(hidden)), constant, block.rows))
+        return block._replace(rows=np.where(np.isin(columns, hidden), constant, block.rows))
 
     def _first_pipeline(self, batch: Batch, encoder: Encoder, lasting: bool) -> Pipeline:
         schema = batch.schema

@@ -6,19 +6,21 @@ add up however the epochs depend on each other. Each row feeds one epoch of each
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from betjax.core.shiryaev_roberts import ShiryaevRoberts
-from betjax.design.findings import Findings
 from betjax.design.rounds import Plan, generator
 from betjax.monitoring.batch import Batch
 from betjax.monitoring.comparison import Comparison
-from betjax.monitoring.reference import Lane
+
+FEWEST_UNITS = 24
+"""In a reference."""
 
 _EARLY_UNITS = 1000
+_QUICK_RATIO, _QUICK_ROUNDS, _LONGEST = 8, 96, 1 << 15
 
 
 class Budget(NamedTuple):
@@ -35,13 +37,20 @@ class Budget(NamedTuple):
         return before - after
 
 
+def lane_ratios(units: int, takes_rounds: bool) -> list[int]:
+    """The reference's units in a round of each lane. Many are quick, and few last long enough for a faint change."""
+    if units < FEWEST_UNITS:
+        return []
+    slow = 2 if takes_rounds and units >= 2 * _QUICK_ROUNDS else 1
+    return [slow, _QUICK_RATIO] if takes_rounds and units >= _QUICK_RATIO * _QUICK_ROUNDS else [slow]
+
+
 class Epoch(NamedTuple):
     """One pass over the reference."""
 
     lane: int
     start: int
     """How many of the stream's units came before it."""
-    stride: int
     spare: np.ndarray
     """`(rounds, ratio)`: the reference rows for the rounds to come."""
     feeds: int
@@ -50,16 +59,16 @@ class Epoch(NamedTuple):
 
     @classmethod
     def begun(
-        cls, number: int, lanes: list[Lane], start: int, budget: Budget, gate: Comparison, batch: Batch
+        cls, lane: int, pool: np.ndarray, start: int, budget: Budget, share: float, gate: Comparison, batch: Batch
     ) -> "Epoch":
-        """In a lane, with an even share of the budget. The batch's x is the reference."""
-        ratio, rounds, stride, hidden = lanes[number]
-        feeds, rng = rounds // 2, generator(3, start, number, gate.options.seed)
-        spare = stride * rng.choice(batch.tables[0].rows // stride, (rounds, ratio), replace=False).astype(np.int32)
-        every = max(feeds * len(lanes) / budget.between(start, start + feeds * stride), 1)
-        options, findings = gate.options._replace(seed=int(rng.integers(2**31))), Findings(names=hidden)
-        fresh = Comparison(ShiryaevRoberts(gate.test, every, feeds), gate.domain, options, findings=findings)  # type: ignore[arg-type]
-        return cls(number, start, stride, spare, feeds, fresh.opened(batch, lasting=True))
+        """In a lane, with an even part of this share of the budget. It draws on the `pool` of rows of the batch's x."""
+        ratios, rng = lane_ratios(len(pool), gate.test.takes_rounds), generator(3, start, lane, gate.options.seed)
+        rounds = min(len(pool) // ratios[lane], _LONGEST)
+        spare, feeds = pool[rng.choice(len(pool), (rounds, ratios[lane]), replace=False)].astype(np.int32), rounds // 2
+        every = max(feeds * len(ratios) / (share * budget.between(start, start + feeds)), 1)
+        test: Any = ShiryaevRoberts(gate.test, every, feeds)
+        fresh = Comparison(test, gate.domain, gate.options._replace(seed=int(rng.integers(2**31))), design=gate.design)
+        return cls(lane, start, spare, feeds, fresh.opened(batch, lasting=True))
 
     def played(self, batch: Batch, rows: np.ndarray) -> tuple["Epoch", np.ndarray]:
         """Bet on these rows of the batch's y, as long as the reference lasts. Gives the log-wealth after each."""
@@ -72,4 +81,4 @@ class Epoch(NamedTuple):
         """How many of the stream's units came before the change, by the age of its wealth."""
         assert self.comparison.pipeline
         engine = self.comparison.pipeline.engine
-        return self.start + self.stride * max(round(float(ShiryaevRoberts.onset(jax.device_get(engine.latest)))) - 1, 0)
+        return self.start + max(round(float(ShiryaevRoberts.onset(jax.device_get(engine.latest)))) - 1, 0)

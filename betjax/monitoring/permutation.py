@@ -37,15 +37,14 @@ def with_looks(comparison: Comparison, final: object, stop_early: bool) -> Compa
 def calibrated(comparison: Comparison, blocks: Sequence[Block], log_e_value: float) -> Comparison:
     """With the verdict of one final look, given its rounds and their own log-wealth.
 
-    Evidence from the means of units or stretches cannot be shuffled. It keeps its share of alpha, as an e-value.
+    Evidence from summaries cannot be shuffled. It keeps its share of alpha, as an e-value.
     """
     assert comparison.pipeline
-    history, options, nothing = comparison.history, comparison.options, np.array([-np.inf])
-    log_means, log_share = (
-        float(findings.mixed(nothing, len(comparison.pipeline.schema.names))[0])
-        for findings in (comparison.findings, comparison.findings.without_evidence())
+    history, options, summaries = comparison.history, comparison.options, comparison.summaries
+    peak, share = (
+        max(summaries.log_evalue + math.log(summaries.share), 0.0) if summaries.share else 0.0,
+        1 - summaries.share,
     )
-    peak, share = max(log_means, 0.0), -math.expm1(log_share)
     if share > _NO_SHARE:
         program, block = comparison.pipeline.engine.program, _joined(blocks)
         pvalue = calibrated_pvalue(program, block, log_e_value, share * options.alpha, options.seed)

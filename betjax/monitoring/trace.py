@@ -1,4 +1,4 @@
-"""What a detector remembers of its stream, in constant memory: the latest units, and a coarse trace of all."""
+"""What a detector remembers of its stream, in constant memory: the latest rows, and a coarse trace of all."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _BUCKETS = 256
 
 
 class Recent(NamedTuple):
-    """The latest units, in the order read."""
+    """The latest rows, in the order read."""
 
     table: Table
     given: np.ndarray

@@ -1,43 +1,56 @@
-"""A detector under way: its epochs, its alarms, and what it compares with after one."""
+"""A detector under way: its design, its epochs, its alarms, and what it compares with after one."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from betjax.data import holding
 from betjax.data.tables import Table
-from betjax.design.findings import Findings
-from betjax.design.keys import find_keys
-from betjax.design.memory import Memory
+from betjax.design.design import Design
+from betjax.design.inference import infer_design
+from betjax.design.keys import first_rows, units_of
+from betjax.design.partition import Partition
 from betjax.design.rounds import generator
-from betjax.monitoring import intake
+from betjax.design.samples import Sample
+from betjax.design.sorting import Sorting
+from betjax.metrics.evidence import summarise
 from betjax.monitoring.batch import Batch
 from betjax.monitoring.clocks import unclocked
 from betjax.monitoring.comparison import Comparison
-from betjax.monitoring.epochs import Budget, Epoch
-from betjax.monitoring.in_hand import designed, judged
-from betjax.monitoring.reference import FEWEST_UNITS, Reference
+from betjax.monitoring.deliveries import Deliveries, Seen, unit_hashes
+from betjax.monitoring.epochs import Budget, Epoch, lane_ratios
+from betjax.monitoring.in_hand import judged
+from betjax.monitoring.stream import treatment
 from betjax.monitoring.trace import Recent, Trace
 from betjax.reports.alarm import Alarm
 from betjax.reports.result import Result
 
 _FIRST_REFERENCE, _OWN_REFERENCE = 64, 2048
-_FEWEST_EXPLAINED, _EXAMINED_ROWS = 100, 32
+_FEWEST_EXPLAINED = 100
+_WINDOWS = (
+    32,
+    128,
+    512,
+    2048,
+    8192,
+)  # of the latest rows. Short ones see a break at once, and long ones a faint change.
 
 
 class Watch(NamedTuple):
     """Immutable, so that a batch that fails changes nothing.
 
-    After an alarm the rows that follow become the reference, so one change is one alarm and the next can be seen.
-    The baseline stays, to tell whether the change persists.
+    Epochs bet on the units, in the columns whose rows are exchangeable. Where the design calls for summaries, those of
+    the latest rows are compared with the reference's. After an alarm the rows that follow become the reference, so one
+    change is one alarm and the next can be seen. The baseline stays, to tell whether the change persists.
     """
 
     gate: Comparison
-    """Types and checks each batch. Its test has the tolerance, if there is one."""
+    """Types and checks each batch, and holds the design. Its test has the tolerance, if there is one."""
     budget: Budget
     baseline: Table | None = None
     """The reference that the user gave or accepted; None while that is still the one in use."""
-    reference: Reference | None = None
+    reference: Table | None = None
     gathered: Table | None = None
     """The rows of a reference that is still growing."""
     room: int = _OWN_REFERENCE
@@ -48,135 +61,222 @@ class Watch(NamedTuple):
     units: int = 0
     batches: int = 0
     repeated: int = 0
-    memory: Memory = Memory()
+    deliveries: Deliveries = Deliveries()
     recent: Recent | None = None
     trace: Trace | None = None
     sources: tuple[str, ...] = ()
     """Digests of the files that the command line has read, the reference first."""
+    since: int = 0
+    """How many of the stream's rows came before the reference was put to use."""
 
     def against(self, table: Table) -> "Watch":
         """With this as the reference and the baseline."""
-        self = self._replace(gate=unclocked(self.gate, table))
-        batch = self.gate.read((table,))
-        self = self._replace(gate=self.gate.opened(batch, lasting=True), baseline=None, epochs=())
-        table = holding.stacked([holding.copied(table, batch.schema.given)])
-        return self._replace(reference=Reference.of(table, self.gate, None), gathered=None, room=0)
+        gate = unclocked(self.gate, table)
+        batch = gate.read((table,))
+        gate = gate.opened(batch, lasting=True)._replace(design=Design(unit=gate.options.unit))
+        reference = holding.stacked([holding.copied(table, batch.schema.given)])
+        deliveries = self.deliveries._replace(units=None)
+        return self._replace(
+            gate=gate,
+            baseline=None,
+            reference=reference,
+            gathered=None,
+            room=0,
+            epochs=(),
+            deliveries=deliveries,
+            since=self.rows,
+        )
 
     def advanced(self, table: Table, shuffle: bool) -> "Watch":
         """After one more batch."""
-        self = self._replace(gate=unclocked(self.gate, table))
-        batch = self.gate.read((table,))
-        self = self._replace(gate=self.gate.opened(batch, lasting=True), batches=self.batches + 1)
-        memory, old = (
-            (self.memory, 0) if self.gate.options.independent else intake.old_rows(self.memory, batch.samples[0])
+        gate = unclocked(self.gate, table)
+        batch = gate.read((table,))
+        sample, time = batch.samples[0], gate.declared(batch).time
+        deliveries, new = (
+            (self.deliveries, np.ones(table.rows, bool))
+            if gate.options.independent
+            else self.deliveries.new_rows(sample)
         )
-        self = self._replace(
-            memory=memory, repeated=self.repeated + old, trace=self.trace or Trace.empty(batch.samples[0])
+        watch = self._replace(
+            gate=gate.opened(batch, lasting=True), deliveries=deliveries, trace=self.trace or Trace.empty(sample)
         )
-        if old == table.rows:
-            return self
-        table = holding.stacked([holding.taken(holding.copied(table, batch.schema.given), slice(old, None))])
-        self = self._with_key(table) if self.rows < _EXAMINED_ROWS <= table.rows else self
-        rng = generator(4, self.rows, self.gate.options.seed)
-        memory, rows = intake.new_units(self.memory, self._read(table), self.reference, self.gate.options, rng)
-        places, order = self.rows + 1 + np.sort(rows), rng.permutation(len(rows)) if shuffle else np.arange(len(rows))
-        units = Recent(holding.taken(table, rows[order]), places[order], places)
-        self, counts = self._replace(memory=memory, rows=self.rows + table.rows), self.units + order
-        while len(counts):
-            self, done = self._through(units, counts, shuffle)
-            units, counts = units.cut(slice(done, None)), counts[done:]
-        return self
+        watch = watch._replace(batches=self.batches + 1, repeated=self.repeated + int((~new).sum()))
+        rows, rng = np.flatnonzero(new), generator(4, self.rows, gate.options.seed)
+        if time is not None:
+            rows = rows[np.argsort(sample.column(time)[rows], kind="stable")]
+        places, order = self.rows + 1 + np.arange(len(rows)), rng.permutation(len(rows)) if shuffle else slice(None)
+        # Batches that are sorted by a value would look like a cycle if they kept their order.
+        is_sorted = shuffle and time is None and not gate.design.dependent and Sorting.of(sample).by_value
+        table = (
+            holding.stacked([holding.taken(holding.copied(table, batch.schema.given), rows[order])])
+            if len(rows)
+            else table
+        )
+        rest = Recent(table, places if is_sorted else places[order], places)
+        while len(rest.read):
+            watch, done = watch._through(rest, shuffle)
+            rest = rest.cut(slice(done, None))
+        return watch
 
     def compared(self, reference: Table, rows: Table, tolerant: bool = False) -> Comparison:
         """An ordinary test of some rows, in rounds of a size that is likely to be compiled already."""
         test, ratio = self.gate.test if tolerant else self.gate.given_test, 8 if reference.rows >= 8 * rows.rows else 2
         options = self.gate.options._replace(shuffle=True, tolerance=self.gate.options.tolerance if tolerant else None)
         comparison = Comparison(test, self.gate.domain, options, ratio=ratio)
-        rows = holding.taken(rows, slice(-(reference.rows // 2), None))
-        batch = comparison.read((reference._replace(side="x"), rows._replace(side="y")))
-        return judged(comparison, *designed(comparison, batch), measured=not tolerant)
+        rows = rows if self.gate.summaries.share else holding.taken(rows, slice(-(reference.rows // 2), None))
+        batch, partition = self._designed(reference, rows, comparison)
+        summaries = summarise(partition, options, test.null == "means", counts=False) if min(partition.sizes) else None
+        return judged(comparison, batch, partition, measured=not tolerant, summaries=summaries)
 
-    def _with_key(self, table: Table) -> "Watch":
-        """Units whose rows are scattered through the reference show only beside the stream, which has others."""
-        reference = self.reference
-        if not reference or reference.key is not None or self.room or self.gate.options.independent:
-            return self
-        keys = find_keys(self._read(table).samples)
-        found = Findings(key=keys[0].column if keys else None, names=tuple(own.column for own in keys if own.is_name))
-        amended = reference.amended(found, table.rows, self.gate)
-        return self._replace(reference=amended, epochs=()) if amended and amended.table.rows >= FEWEST_UNITS else self
+    def pool(self) -> np.ndarray:
+        """The reference's rows that epochs may use: one for each unit."""
+        assert self.reference
+        if self.gate.design.unit is None and not self.gate.design.copies:
+            return np.arange(self.reference.rows)
+        return self._one_each(self.gate.read((self.reference,)).samples[0], Seen())
 
-    def _read(self, table: Table) -> Batch:
-        reference = self.reference.table if self.reference and self.reference.table.rows else table
-        return self.gate.read((reference._replace(side="the reference"), table._replace(side="the batch")))
-
-    def _through(self, units: Recent, counts: np.ndarray, shuffled: bool) -> tuple["Watch", int]:
-        """Read units until the reference grows or there is an alarm. `counts` numbers them in order of time."""
+    def _through(self, rest: Recent, shuffled: bool) -> tuple["Watch", int]:
+        """Read rows until the reference grows or there is an alarm."""
         gathered = self.gathered.rows if self.gathered else 0
         wanted = (
-            min(max(_FIRST_REFERENCE, 1 << gathered.bit_length()), self.room) - gathered if self.room else len(counts)
+            min(max(_FIRST_REFERENCE, 1 << gathered.bit_length()), self.room) - gathered
+            if self.room
+            else len(rest.read)
         )
-        piece, start = units.cut(slice(wanted)), self.units
-        batch = self._read(piece.table)
-        self, path, winner = self._played(batch, counts[:wanted])
-        done = len(counts) if winner and shuffled else len(path)
-        if winner:  # The report reads a little further, since the rows are here.
-            delay = start + len(path) - winner.onset()
-            shown = units.cut(slice(len(counts) if shuffled else len(path) + max(delay, _FEWEST_EXPLAINED)))
-            self = self._alarmed(
-                self._remembering(shown), delay + len(shown.read) - len(path), int(piece.read[len(path) - 1])
+        piece, start = rest.cut(slice(wanted)), self.rows
+        done, path, watch = len(piece.read), np.full(len(piece.read), -np.inf), self
+        if self.reference:
+            watch, log_evalue, window = self._examined(piece)
+            watch, path, onset = watch._played(piece)
+            if onset is None and (log_evalue >= 0 or watch.gate.summaries.share):
+                path[-1], onset = max(path[-1], log_evalue), start + done - window if log_evalue >= 0 else None
+            if onset is not None:  # The report reads a little further, since the rows are here.
+                shown = len(rest.read) if shuffled else len(path) + max(start + len(path) - onset, _FEWEST_EXPLAINED)
+                watch = watch._alarmed(self._remembering(rest.cut(slice(shown))), onset, start + len(path))
+                done = len(rest.read) if shuffled else len(path)
+        if watch.room and watch.alarms is self.alarms and watch.reference is self.reference:
+            watch = (
+                watch._gathering(piece.as_given(), done == wanted, start + done) if done == len(piece.read) else watch
             )
-        elif self.room:
-            self = self._gathering(piece.as_given(), done == wanted)
         assert self.trace
-        scores = self.trace.scores(batch.samples[-1], slice(len(path)))
-        trace = self.trace.extended(piece.read[: len(path)], path, scores)
-        return self._replace(units=start + done, recent=self._remembering(units.cut(slice(done))), trace=trace), done
+        read = rest.cut(slice(done))
+        scores = self.trace.scores(self.gate.read((read.table,)).samples[0], slice(None))
+        trace = self.trace.extended(read.read, np.append(path, np.full(done - len(path), -np.inf)), scores)
+        return watch._replace(rows=start + done, recent=self._remembering(read), trace=trace), done
 
-    def _played(self, batch: Batch, counts: np.ndarray) -> tuple["Watch", np.ndarray, Epoch | None]:
-        """The highest log-wealth after each unit, up to the first alarm; and the epoch that raised it."""
-        lanes = self.reference.lanes(len(batch.schema.names), self.gate.test.takes_rounds) if self.reference else []
-        path, kept, winner = np.full(len(counts), -np.inf), [], None
-        for number, lane in enumerate(lanes):
-            rows = np.flatnonzero(counts % lane.stride == 0)
-            queue = [(epoch, 0) for epoch in self.epochs if epoch.lane == number]
+    def _designed(self, reference: Table, rows: Table, gate: Comparison, looks: int = 1) -> tuple[Batch, Partition]:
+        """The design of some rows against a reference. A clock only orders them: they are of different times."""
+        batch = gate.read((reference._replace(side="the reference"), rows._replace(side="the batch")))
+        declared = self.gate.declared(batch)._replace(looks=looks)
+        partition = infer_design(Partition(batch.samples), declared, generator(2, self.rows, gate.options.seed))
+        return batch.rounded(partition.design.rounded), partition
+
+    def _examined(self, piece: Recent) -> tuple["Watch", float, int]:
+        """Look at the latest rows if that is due. Gives the summaries' best log e-value over its threshold, and its rows."""
+        assert self.reference
+        before, after, options = self.rows - self.since, self.rows - self.since + len(piece.read), self.gate.options
+        due = sorted({min(max(size, len(piece.read)), after) for size in _WINDOWS if after // size > before // size})
+        if not self.gate.summaries.share:  # Then a look is due only when the rows have doubled.
+            due = due[:1] * (
+                after.bit_length() > before.bit_length() and not (options.independent and options.unit is None)
+            )
+        watch, best, recent = self, (-np.inf, 0), self._remembering(piece) if due else piece
+        for number, window in enumerate(due):
+            _, partition = watch._designed(
+                self.reference, recent.cut(slice(-window, None)).as_given(), self.gate, after.bit_length()
+            )
+            if min(partition.sizes):
+                summaries = summarise(partition, options, self.gate.test.null == "means", counts=False)
+                watch = watch if number else watch._treated(partition.design, summaries.share)
+                allowed = self.budget.between(max(self.rows + len(piece.read) - window, 0), self.rows + len(piece.read))
+                stake = summaries.share * min(allowed, 1) / (2 * len(_WINDOWS) if number else 2)
+                best = max(best, (summaries.log_evalue + math.log(stake), window)) if stake else best
+        return watch, *best
+
+    def _treated(self, design: Design, share: float) -> "Watch":
+        """With a new design. Epochs that read the rows in another way are given up."""
+        known, gate = self.gate.design, self.gate
+        design = design._replace(
+            copies=design.copies or known.copies,
+            identifiers=tuple({*design.identifiers, *known.identifiers}),
+            shared=0,
+            equal=False,
+        )
+        gate = gate._replace(design=design, summaries=gate.summaries._replace(share=share))
+        if treatment(design) == treatment(known):
+            return self._replace(gate=gate)
+        units = self.deliveries.units if design.unit == known.unit else None
+        return self._replace(gate=gate, epochs=(), deliveries=self.deliveries._replace(units=units))
+
+    def _one_each(self, sample: Sample, seen: Seen, *known: Sample) -> np.ndarray:
+        """One drawn row of each unit that has not been seen, in order."""
+        hashes, alone = unit_hashes(sample, self.gate.design, known)
+        drawn = generator(5, self.rows, self.gate.options.seed).permutation(np.flatnonzero(seen.lacks(hashes) & ~alone))
+        return np.union1d(drawn[first_rows(units_of(hashes[drawn]))], np.flatnonzero(alone))
+
+    def _played(self, piece: Recent) -> tuple["Watch", np.ndarray, int | None]:
+        """The highest log-wealth after each row, up to the first alarm; and how many rows came before its change."""
+        assert self.reference
+        watch, gate, rows = self, self.gate, np.arange(len(piece.read))
+        batch = gate.read((self.reference._replace(side="the reference"), piece.table._replace(side="the batch")))
+        batch, (reference, sample) = batch.rounded(gate.design.rounded), batch.samples
+        if gate.design.unit is not None or gate.design.copies:
+            seen = self.deliveries.units or Seen().adding(unit_hashes(reference, gate.design)[0])
+            rows = self._one_each(sample, seen, reference)
+            watch = self._replace(
+                deliveries=self.deliveries._replace(units=seen.adding(unit_hashes(sample, gate.design)[0]))
+            )
+        path, kept, onset, pool, share = (
+            np.full(len(piece.read), -np.inf),
+            [],
+            None,
+            self.pool(),
+            1 - gate.summaries.share,
+        )
+        has_rounds = share > 1e-9 and not gate.design.withheld.issuperset(batch.schema.names)
+        for lane in range(len(lane_ratios(len(pool), gate.test.takes_rounds)) * has_rounds):
+            queue = [(epoch, 0) for epoch in self.epochs if epoch.lane == lane]
             begin = max([0, *(epoch.feeds for epoch, _ in queue)])
             while queue or (begin < len(rows) and rows[begin] < len(path)):
                 if not queue:
-                    epoch = Epoch.begun(number, lanes, self.units + int(rows[begin]), self.budget, self.gate, batch)
+                    epoch = Epoch.begun(lane, pool, self.units + begin, self.budget, share, gate, batch)
                     queue, begin = [(epoch, begin)], begin + epoch.feeds
                 epoch, first = queue.pop(0)
                 if len(own := rows[first:][rows[first:] < len(path)]):
                     epoch, wealth = epoch.played(batch, own)
                     path[own[: len(wealth)]] = np.maximum(path[own[: len(wealth)]], wealth)
                     if (wealth >= 0).any():
-                        path, winner = path[: own[np.argmax(wealth >= 0)] + 1], epoch
+                        path, units = (
+                            path[: own[np.argmax(wealth >= 0)] + 1],
+                            self.units + first + int(np.argmax(wealth >= 0)) + 1,
+                        )
+                        onset = self.rows + len(path) - round((units - epoch.onset()) * (self.rows + len(path)) / units)
                 kept += [epoch] * bool(len(epoch.spare))
-        return self._replace(epochs=tuple(kept)), path, winner
+        return watch._replace(epochs=tuple(kept), units=self.units + int((rows < len(path)).sum())), path, onset
 
-    def _alarmed(self, recent: Recent, since: int, row: int) -> "Watch":
-        """After an epoch's alarm at `row`, for a change that began `since` units before the last of `recent`."""
+    def _alarmed(self, recent: Recent, onset: int, row: int) -> "Watch":
+        """After an alarm at `row`, for a change that began after row `onset`. `recent` may run on beyond it."""
         assert self.reference
-        recent = recent.cut(slice(-max(since, int((recent.read >= row).sum())), None))
-        judgement = self.compared(self.reference.table, recent.as_given())
+        recent = recent.cut(slice(int(np.searchsorted(recent.read, min(onset + 1, row))), None))
+        judgement = self.compared(self.reference, recent.as_given())
         result = Result(judgement)
-        if not result.rejected and (amended := self.reference.amended(judgement.findings, len(recent.read), self.gate)):
-            return self._replace(reference=amended, epochs=())  # Dependence explains it, which the reference hid.
+        if not result.rejected and treatment(judgement.design) - treatment(self.gate.design):
+            return self._treated(judgement.design, judgement.summaries.share)  # Dependence explains the alarm.
         alarm = Alarm.of(row, self.batches, int(recent.read[0]), result)
-        known = self.baseline is not None and alarm.repeats(Result(self.compared(self.baseline, self.reference.table)))
-        baseline = self.baseline or self.reference.table
-        emptied = self.reference._replace(table=holding.taken(baseline, slice(0)))
-        self = self._replace(alarms=self.alarms if known else (*self.alarms, alarm), baseline=baseline, epochs=())
-        return self._replace(reference=emptied, gathered=None, room=max(baseline.rows, _OWN_REFERENCE))
+        known = self.baseline is not None and alarm.repeats(Result(self.compared(self.baseline, self.reference)))
+        baseline = self.baseline or self.reference
+        watch = self._replace(alarms=self.alarms if known else (*self.alarms, alarm), baseline=baseline, epochs=())
+        return watch._replace(reference=None, gathered=None, room=max(baseline.rows, _OWN_REFERENCE))
 
-    def _gathering(self, rows: Table, ripe: bool) -> "Watch":
+    def _gathering(self, rows: Table, ripe: bool, last_row: int) -> "Watch":
         """Rows join a growing reference, which comes into use each time that it has doubled."""
         gathered = holding.stacked([self.gathered, rows] if self.gathered else [rows])
         if not ripe:
             return self._replace(gathered=gathered)
-        full, reference = gathered.rows >= self.room, Reference.of(gathered, self.gate, self.reference)
-        self = self._replace(gathered=None if full else gathered, room=0 if full else self.room)
-        return self._replace(reference=reference, epochs=())
+        watch = self._replace(reference=gathered, epochs=(), since=last_row)
+        return (
+            watch._replace(gathered=None, room=0) if gathered.rows >= self.room else watch._replace(gathered=gathered)
+        )
 
-    def _remembering(self, units: Recent) -> Recent:
-        return self.recent.followed_by(units) if self.recent else units
+    def _remembering(self, rows: Recent) -> Recent:
+        return self.recent.followed_by(rows) if self.recent else rows

@@ -3,11 +3,12 @@
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from betjax.reports.effects import EVERY_LOOK
+from betjax.reports.effects import in_words
 from betjax.reports.forms import effects_frame, findings_frame, json_finding
 from betjax.reports.report import Finding, Link, Report
 from betjax.reports.result import Result
-from betjax.reports.wording import Page, what_differs
+from betjax.reports.summaries import shorten
+from betjax.reports.wording import Page, findings_table, what_differs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +30,6 @@ class Alarm(NamedTuple):
     """An estimate of the first changed row. In shuffled batches, only its batch means anything."""
     report: Report
     sizes: dict[Hashable, dict[str, Any]]
-    page: Page
 
     @classmethod
     def of(cls, row: int, batch: int, onset: int, result: Result) -> "Alarm":
@@ -38,11 +38,22 @@ class Alarm(NamedTuple):
             result.report._replace(findings=result.report.findings[:_COLUMNS_KEPT]),
             result.effects_by_name(),
         )
-        headline = f"Alarm at row {row:,}, in batch {batch:,}: a change from about row {onset:,}."
-        page = result.page(report)._replace(verdict=headline)
-        page = page._replace(notes=[note.replace(EVERY_LOOK, "describe and do not prove") for note in page.notes])
-        page = page._replace(sentences=["x is the reference, and y the rows since then.", *what_differs(report)])
-        return cls(row, batch, onset, report, {found.name: effects[found.name] for found in report.findings}, page)
+        return cls(row, batch, onset, report, {found.name: effects[found.name] for found in report.findings})
+
+    @property
+    def page(self) -> Page:
+        """What printing shows."""
+        headline = f"Alarm at row {self.row:,}, in batch {self.batch:,}: a change from about row {self.onset:,}."
+        (table, remarks), named = findings_table(self.report), [own for own in self.report.findings if own.differs]
+        texts = [(own.name, in_words(self.sizes[own.name], own.type)) for own in named[: len(table) - 1]]
+        sizes = [f"  {shorten(name, 40)}: {text}" for name, text in texts if text]
+        sentences = ["x is the reference, and y the rows since then.", *what_differs(self.report)]
+        return Page(
+            headline,
+            sentences,
+            table,
+            ["y less x, with intervals that describe and do not prove:"] * bool(sizes) + sizes + remarks,
+        )
 
     @property
     def columns(self) -> list[Hashable]:

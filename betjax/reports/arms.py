@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
+from betjax.design.design import Design
 from betjax.monitoring.arms import Log, control_of
 from betjax.reports.forms import json_name
 from betjax.reports.result import Result
@@ -41,6 +42,16 @@ class ArmsResult:
         return any(arm.rejected for arm in self.arms.values())
 
     @property
+    def undecided(self) -> bool:
+        """Whether the verdict is "cannot tell": no arm differs, and some arm could not have shown a gross change."""
+        return not self.rejected and any(arm.undecided for arm in self.arms.values())
+
+    @property
+    def design(self) -> dict[Hashable, Design]:
+        """The sampling design of each arm against the control."""
+        return {name: arm.design for name, arm in self.arms.items()}
+
+    @property
     def pvalue(self) -> float:
         """For "no arm differs", adjusted for their number."""
         return min([1.0, *(arm.pvalue * self.alpha / arm.alpha for arm in self.arms.values())])
@@ -73,7 +84,7 @@ class ArmsResult:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the wealth paths, in types that strict JSON can hold."""
-        verdict = ("rejected", "within_tolerance", "pvalue", "alpha", "left_out", "waiting")
+        verdict = ("rejected", "undecided", "within_tolerance", "pvalue", "alpha", "left_out", "waiting")
         arms = {str(name): arm.to_dict() for name, arm in self.arms.items()}
         return {name: getattr(self, name) for name in verdict} | {"control": json_name(self.control), "arms": arms}
 
@@ -92,7 +103,7 @@ class ArmsResult:
         verdict = (
             f"Differing from {control}: {', '.join(differing)}"
             if differing
-            else f"No arm found to differ from {control}"
+            else f"{'Cannot tell whether any arm differs' if self.undecided else 'No arm found to differ'} from {control}"
         )
         remarks = [
             f"Left out {counted(self.left_out, 'row')} with no label, or with nobody to be compared with."

@@ -15,8 +15,6 @@ from betjax.monitoring.comparison import Comparison
 from betjax.reports import wording
 from betjax.reports.summaries import shorten, spell
 
-EVERY_LOOK = "hold at every look, one at a time"
-
 _COLUMNS_SHOWN, _FEW_COLUMNS = 12, 3
 
 Bounds = Mapping[Hashable, tuple[float, float]]
@@ -29,10 +27,10 @@ class Sizes:
         self._comparison, self._alpha = comparison, comparison.options.alpha
         schema = comparison.pipeline and comparison.pipeline.schema
         self.names, self._kinds = (schema.names, schema.kinds) if schema else ((), ())
-        self._measures = (comparison.measures or Measures.empty(self._kinds)).settled()
-        # A key only names units. And a stream's batches say nothing of how a slow column hangs together across them.
-        unmeasured = {*comparison.findings.names, *(comparison.findings.slow if comparison.batches > 1 else ())}
-        measured = set(range(len(self.names))) - unmeasured if comparison.measures else set()
+        self._measures = (comparison.measures or Measures.empty(self._kinds)).for_intervals()
+        # A stream's batches say nothing of how a dependent column hangs together across them.
+        unmeasured = {*comparison.design.identifiers, *(comparison.design.dependent if comparison.batches > 1 else ())}
+        measured = {at for at, name in enumerate(self.names) if name not in unmeasured and self._measures.rows.all()}
         self._labels = {at: sums for at, sums in self._measures.labels.items() if at in measured and sums}
         numeric = enumerate(self._measures.numeric.tolist())
         self._numeric = {at: index for index, at in numeric if at in measured and self._kinds[at] != "category"}
@@ -104,7 +102,7 @@ class Sizes:
     def within_tolerance(self) -> bool:
         """The claim is wrong only if the furthest column's bound is, so the number of columns costs nothing."""
         comparison, tolerance = self._comparison, self._comparison.options.tolerance
-        compared = set(range(len(self.names))) - set(comparison.findings.names)
+        compared = [at for at, name in enumerate(self.names) if name not in comparison.design.identifiers]
         if tolerance is None or comparison.history.stopping_time or not compared:
             return False
         return all(self.distance(at, self._alpha)[1] < tolerance for at in compared)
@@ -120,22 +118,9 @@ class Sizes:
         )
 
     def in_words(self, at: int, brief: bool = False) -> str:
-        """Such as "+1.52 (0.31 to 2.73), or +12% (2.4% to 23%)". Empty if there is no estimate."""
+        """A column's effect, for a reader."""
         label, effect = self.effect(at, self._alpha)
-        if not np.isfinite(effect.difference):
-            return ""
-        kind, width = "number" if self._kinds[at] in ("number", "category") else "duration", effect.high - effect.low
-        size, low, high = (
-            _signed(spell(value, kind, min(width, abs(effect.difference) + width / 4))) for value in effect[2:5]
-        )
-        subject = f"share of {'missing' if label is None else repr(shorten(label, 21))} " * (at in self._labels)
-        if brief:
-            return f"{subject or 'mean '}{size}" + f" ({low} to {high})" * bool(np.isfinite(width))
-        if not np.isfinite(width):
-            return f"{subject}{size} (too few independent values for an interval)"
-        lifts = (f"{100 * lift:+.{3 if abs(lift) < 10 else 6}g}%" for lift in effect[5:8])
-        lift = ", or {} ({} to {})".format(*lifts) if np.isfinite(effect[5:8]).all() and effect.x > 0 else ""
-        return f"{subject}{size} ({low} to {high}{'' if effect.exact else ', asymptotic'}){lift}"
+        return in_words(effect._asdict() | {"label": label}, self._kinds[at], brief)
 
     def _quantile(self, at: int, share: float, alpha: float) -> tuple[float, float, float]:
         if at not in self._numeric:
@@ -169,15 +154,36 @@ class Sizes:
         return min(counts)
 
 
+def in_words(row: Mapping[str, Any], column_type: str, brief: bool = False) -> str:
+    """A row of effects, such as "+1.52 (0.31 to 2.73), or +12% (2.4% to 23%)". Empty if there is no estimate."""
+    effect, label = Effect(*(row[field] for field in Effect._fields)), row["label"]
+    if not np.isfinite(effect.difference):
+        return ""
+    kind, width = "duration" if column_type in ("date", "duration") else "number", effect.high - effect.low
+    size, low, high = (
+        _signed(spell(value, kind, min(width, abs(effect.difference) + width / 4))) for value in effect[2:5]
+    )
+    subject = f"share of {'missing' if label is None else repr(shorten(label, 21))} " * (
+        column_type in ("category", "text")
+    )
+    if brief:
+        return f"{subject or 'mean '}{size}" + f" ({low} to {high})" * bool(np.isfinite(width))
+    if not np.isfinite(width):
+        return f"{subject}{size} (too few independent values for an interval)"
+    lifts = (f"{100 * lift:+.{3 if abs(lift) < 10 else 6}g}%" for lift in effect[5:8])
+    lift = ", or {} ({} to {})".format(*lifts) if np.isfinite(effect[5:8]).all() and effect.x > 0 else ""
+    return f"{subject}{size} ({low} to {high}{'' if effect.exact else ', asymptotic'}){lift}"
+
+
 def with_sizes(
     page: wording.Page, comparison: Comparison, sizes: Sizes, named: list[Hashable], all_columns: bool = False
 ) -> wording.Page:
     """The page with the effects on the columns `named`, on the others if they are few, and a tolerance's verdict."""
     others = sizes.names if len(sizes.names) <= (_COLUMNS_SHOWN if all_columns else _FEW_COLUMNS * (not named)) else ()
-    shown = list(dict.fromkeys([*named, *others]))[:_COLUMNS_SHOWN]
+    shown = list(dict.fromkeys([*(name for name in named if name in sizes.names), *others]))[:_COLUMNS_SHOWN]
     texts = {name: text for name in shown if (text := sizes.in_words(sizes.names.index(name)))}
     level, options, history = f"{100 * (1 - comparison.options.alpha):.4g}%", comparison.options, comparison.history
-    lines = [f"y less x, with {level} intervals that {EVERY_LOOK}:"] * bool(texts)
+    lines = [f"y less x, with {level} intervals that hold at every look, one at a time:"] * bool(texts)
     lines += [f"  {shorten(name, 40)}: {text}" for name, text in texts.items()]
     effects = [sizes.effect(sizes.names.index(name), options.alpha)[1] for name in texts]
     if not (history.stopping_time or options.tolerance) and any(own.low > 0 or own.high < 0 for own in effects):

@@ -85,7 +85,10 @@ def _draw_columns(ax: "Axes", columns: list[Finding], sizes: Sizes) -> None:
     lengths = [max(finding.log_evalue, 0) / _DECADE for finding in findings]
     colours = [_ALARM if finding.differs else _QUIET for finding in findings]
     bars = ax.barh(range(len(findings)), lengths, color=colours or None)
-    effects = [sizes.in_words(sizes.names.index(found.name), brief=True) if found.differs else "" for found in findings]
+    effects = [
+        sizes.in_words(sizes.names.index(found.name), brief=True) if found.differs and found.name in sizes.names else ""
+        for found in findings
+    ]
     texts = [f"{found.kind * found.differs}\n{effect}".strip() for found, effect in zip(findings, effects, strict=True)]
     texts, font = legible(texts)
     ax.bar_label(bars, texts, padding=3, fontsize="x-small", **font)

@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from betjax.design.design import Design
 from betjax.monitoring.comparison import Comparison
 from betjax.reports.result import Result
-from betjax.reports.wording import FEW_PAIRS, TOO_LITTLE_DATA, Page, counted, design_notes, stated, why_undecided
+from betjax.reports.wording import TOO_LITTLE_DATA, Page, counted, design_notes, stated, why_undecided
 
 Question = Literal["symmetry", "independence", "fit"]
 
@@ -39,13 +40,15 @@ class InvarianceResult:
     notes: list[str]
     undecided: str | None
     """Why the verdict is "cannot tell", if it is."""
+    design: Design
+    """What was taken for units and series, and why."""
 
     @classmethod
     def of(cls, question: Question, played: Comparison) -> "InvarianceResult":
         """Put a finished game in terms of rows. A test of independence places no bet on its first."""
         result, lag = Result(played), int(question == "independence")
         time, path = result.stopping_time, np.pad(result.log_wealth, (lag, 0))
-        remarks = design_notes(played), why_undecided(played)
+        remarks = design_notes(played.design, played.options), why_undecided(played), played.design
         verdict = result.rejected, time and time + lag, result.pvalue, result.evalue
         return cls(question, *verdict, path, result.alpha, played.rows[0] - len(path), *remarks)
 
@@ -63,8 +66,9 @@ class InvarianceResult:
             verdict = f"{finding}: rejected after {counted(self.stopping_time, 'row')} ({figures})."
         elif self.undecided:
             verdict = f"Cannot tell whether there is any {sought}: {self.undecided} ({figures})."
+            sentences.insert(0, TOO_LITTLE_DATA)
         else:
             verdict = f"No {sought} found in {counted(used, 'row')} ({figures})."
             weak = f"This does not rule it out: a slight {sought} needs more data."
-            sentences.insert(0, TOO_LITTLE_DATA if used < FEW_PAIRS else weak)
+            sentences.insert(0, weak)
         return Page(verdict, sentences, [], [f"Note: {note}" for note in self.notes])

@@ -9,8 +9,10 @@ import numpy as np
 
 from betjax.core.evidence import Evidence
 from betjax.data.encoder import Encoder
+from betjax.metrics.bayes_factors import mixture
+from betjax.metrics.evidence import ROWS
 from betjax.monitoring.comparison import Comparison, Pipeline
-from betjax.reports.summaries import Summaries
+from betjax.reports.summaries import clarify, describe, figures, types_of
 
 _LARGEST_LOG = math.log(sys.float_info.max)
 # A shift lets the bets on spread and tails win too, so the plainer account is preferred when it comes close.
@@ -18,19 +20,31 @@ _PLAINNESS = {"level": 2.0, "missingness": 1.5, "spread": 1.2}
 
 
 class Finding(NamedTuple):
-    """One row of the column report."""
+    """One row of the column report, in numbers."""
 
     name: Hashable
     differs: bool
     kind: str
     pvalue: float
-    evalue: float
     log_evalue: float
     type: str
-    x: str
-    y: str
     summary: dict[str, dict[str, Any]]
-    """`x` and `y` again, as numbers."""
+    """The figures of "x" and of "y"."""
+
+    @property
+    def evalue(self) -> float:
+        """The column's own evidence, unadjusted."""
+        return finite_exp(self.log_evalue)
+
+    @property
+    def x(self) -> str:
+        """The first sample, in a few words."""
+        return describe(self.summary, self.type, self.kind)[0]
+
+    @property
+    def y(self) -> str:
+        """And the second."""
+        return describe(self.summary, self.type, self.kind)[1]
 
 
 class Link(NamedTuple):
@@ -64,24 +78,51 @@ def make_report(comparison: Comparison) -> Report:
     pipeline, alpha = comparison.pipeline, comparison.options.alpha
     if pipeline is None:
         return Report([], None)
-    evidence, schema = pipeline.evidence(), pipeline.schema
-    log_evalues, kinds = comparison.findings.restated(*_by_column(evidence, pipeline.encoder))
-    if schema.kinds == ("embedding",):  # All the evidence is about it, that on coordinates together included.
-        log_evalues[0] = comparison.history.last
-    pvalues, rejected = holm(log_evalues), comparison.history.stopping_time is not None
-    if comparison.one_look and len(pvalues) == 1:  # The verdict is about this column alone.
-        pvalues = np.exp([-comparison.history.peak])
-    differs = (pvalues <= alpha) & rejected
-    summaries, findings = Summaries(pipeline, comparison.used), []
-    for at in np.argsort(-log_evalues, kind="stable").tolist():
-        kind = summaries.clarify(at, kinds[at]) if log_evalues[at] > 0 else ""
-        strength = float(pvalues[at]), finite_exp(log_evalues[at]), float(log_evalues[at])
-        sides = summaries.describe(at, kind)
-        figures = {"x": summaries.figures(at, 0), "y": summaries.figures(at, 1)}
-        findings.append(
-            Finding(schema.names[at], bool(differs[at]), kind, *strength, summaries.types[at], *sides, figures)
-        )
-    return Report(findings, _link(evidence, pipeline, differs, alpha) if rejected else None)
+    evidence, rejected = pipeline.evidence(), comparison.history.stopping_time is not None
+    names, log_evalues, kinds = _with_summaries(comparison, *_by_column(evidence, pipeline.encoder))
+    pvalues, is_alone = holm(log_evalues), len(names) == 1 and comparison.test.null != "means"
+    if is_alone and (comparison.one_look or (rejected and pvalues[0] > alpha)):  # The verdict is about this column.
+        pvalues, log_evalues[0] = np.exp([-comparison.history.peak]), max(log_evalues[0], comparison.history.last)
+    differs, findings = (pvalues <= alpha) & rejected, []
+    link = _link(evidence, pipeline, differs, alpha) if rejected else None
+    named = {name for name, own in zip(names, differs, strict=True) if own}
+    for columns, log_evalue, culprit in sorted(comparison.summaries.links * rejected, key=lambda own: -own.log_evalue):
+        if (pvalue := math.exp(-log_evalue)) <= alpha and not named.intersection(columns):
+            link = link if link and link.pvalue < pvalue else Link(columns, pvalue)
+            if culprit is not None:
+                at, named = names.index(culprit), named | {culprit}
+                differs[at], pvalues[at], log_evalues[at], kinds[at] = True, pvalue, log_evalue, "link"
+    types, summaries = types_of(pipeline), figures(comparison)
+    for at in np.lexsort([-log_evalues, ~differs]).tolist():
+        if names[at] != ROWS or differs[at]:
+            kind = (
+                clarify(summaries[names[at]], types.get(names[at], "number"), kinds[at]) if log_evalues[at] > 0 else ""
+            )
+            strength = float(pvalues[at]), float(log_evalues[at])
+            findings.append(
+                Finding(
+                    names[at], bool(differs[at]), kind, *strength, types.get(names[at], "number"), summaries[names[at]]
+                )
+            )
+    return Report(findings, link)
+
+
+def _with_summaries(
+    comparison: Comparison, log_evalues: np.ndarray, kinds: list[str]
+) -> tuple[list[Hashable], np.ndarray, list[str]]:
+    """The columns, and the rounds' evidence about each and its kind, with that of the summaries mixed in."""
+    assert comparison.pipeline
+    names, summaries = list(comparison.pipeline.schema.names), comparison.summaries.columns
+    if ROWS in summaries and ROWS not in names:
+        names, log_evalues, kinds = [*names, ROWS], np.append(log_evalues, 0), [*kinds, ""]
+    for at, name in enumerate(names):
+        if name in summaries:
+            log_evalue, kind, share = summaries[name]
+            kinds[at] = kind if share == 1 or log_evalue > log_evalues[at] else kinds[at]
+            log_evalues[at] = mixture(log_evalues[at], log_evalue, share)
+        if name in comparison.design.rounded and comparison.design.rounded[name].matters:
+            kinds[at] = kinds[at] if kinds[at] in ("level", "missingness") else "rounding"
+    return names, log_evalues, kinds
 
 
 def _by_column(evidence: Evidence, encoder: Encoder) -> tuple[np.ndarray, list[str]]:

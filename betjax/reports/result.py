@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from betjax.data.tables import listing
+from betjax.design.design import Design
+from betjax.metrics.estimates import Effect
 from betjax.monitoring.comparison import Comparison
 from betjax.reports import wording
 from betjax.reports.effects import Bounds, Sizes, with_sizes
-from betjax.reports.forms import effects_frame, findings_frame, json_finding, json_name
+from betjax.reports.forms import effects_frame, findings_frame, json_design, json_finding, json_name
 from betjax.reports.report import Link, Report, finite_exp, make_report
 
 if TYPE_CHECKING:
@@ -35,8 +37,13 @@ class Result:
 
     @property
     def undecided(self) -> bool:
-        """Whether the verdict is "cannot tell": too few units or stretches are independent, or an alarm waits."""
+        """Whether the verdict is "cannot tell": some column could not have shown even a gross change."""
         return wording.why_undecided(self._comparison) is not None
+
+    @property
+    def design(self) -> Design:
+        """What was taken for units and strata, and why. `notes` says the same in words."""
+        return self._comparison.design
 
     @property
     def changed(self) -> float:
@@ -95,8 +102,8 @@ class Result:
 
     @property
     def used(self) -> tuple[int, int]:
-        """How many rows of x and of y were bet on."""
-        return self._comparison.used
+        """How many rows of x and of y the evidence rests on. All the rows of a unit count."""
+        return wording.used(self._comparison)
 
     @property
     def unused(self) -> tuple[int, int]:
@@ -123,7 +130,7 @@ class Result:
 
         `differs` marks the columns that can be named, with at most `alpha` chance of any mistake. `pvalue` is
         anytime-valid and adjusted for the number of columns. `kind` is the likeliest kind of difference: level,
-        shape, spread, tails, category mix or missingness. `x` and `y` summarise the rows used. The frame's
+        shape, spread, tails, category mix, missingness or link. `x` and `y` summarise the rows used. The frame's
         `attrs["link"]` repeats `link`.
         """
         return findings_frame(self.report)
@@ -188,7 +195,10 @@ class Result:
             "log_evalue": self._comparison.history.last,
             "used": dict(zip("xy", self.used, strict=True)),
             "unused": dict(zip("xy", self.unused, strict=True)),
-            "columns": [json_finding(finding, effects[finding.name]) for finding in self.report.findings],
+            "columns": [
+                json_finding(finding, effects.get(finding.name, Effect()._asdict())) for finding in self.report.findings
+            ],
+            "design": json_design(self.design),
             "link": self.link and {"columns": list(map(json_name, self.link.columns)), "pvalue": self.link.pvalue},
             "notes": self.notes,
         }
@@ -216,7 +226,11 @@ class Result:
         findings, link = make_report(self._comparison)
         place = {name: at for at, name in enumerate(self._sizes.names)}
         reshaped = (
-            found.differs and found.kind == "level" and self._sizes.means_agree(place[found.name]) for found in findings
+            found.differs
+            and found.kind == "level"
+            and found.name in place
+            and self._sizes.means_agree(place[found.name])
+            for found in findings
         )
         return Report(
             [found._replace(kind="shape") if own else found for found, own in zip(findings, reshaped, strict=True)],

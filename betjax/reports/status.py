@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from betjax.data.tables import listing
+from betjax.design.design import Design
 from betjax.figures import legible, new_figure
 from betjax.monitoring.clocks import clocks
 from betjax.monitoring.watch import Watch
 from betjax.reports.alarm import Alarm
+from betjax.reports.forms import json_design
 from betjax.reports.summaries import shorten
-from betjax.reports.wording import Page, counted
+from betjax.reports.wording import Page, counted, design_notes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,6 +44,11 @@ class Status:
         """How many the stream has had, not counting any that were delivered again."""
         return self._watch.rows
 
+    @property
+    def design(self) -> Design:
+        """What was taken for units and series at the last look, with the reference as x and the latest rows as y."""
+        return self._watch.gate.design
+
     @functools.cached_property
     def persists(self) -> bool:
         """After an alarm, until a new reference is accepted: whether the latest rows still differ from the old one."""
@@ -63,26 +70,13 @@ class Status:
     def notes(self) -> list[str]:
         """What the sampling design saw and did."""
         watch, pipeline, found = self._watch, self._watch.gate.pipeline, []
-        names = (*pipeline.schema.names, *pipeline.context) if pipeline else ()
-        if watch.reference is None or not watch.reference.table.rows:
+        if watch.reference is None:
             found.append("It is gathering rows to compare later ones with.")
-        elif watch.reference.key is not None:
-            advice = "; if it is a clock name it with time=, or pass independent=True"
-            found.append(
-                f"Each value of {listing([names[watch.reference.key]])} is one unit, read once, "
-                f"so only {watch.units:,} of the rows were read{advice * (watch.gate.options.unit is None)}."
-            )
-        if watch.reference and pipeline:
-            counting = clocks(watch.gate.read((watch.baseline or watch.reference.table,)))
+        elif pipeline:
+            counting = clocks(watch.gate, watch.baseline or watch.reference)
             if unwatched := [name for name in counting if name in pipeline.context]:
                 found.append(f"Not watched, since the rows only count along in them: {listing(unwatched)}.")
-        if watch.reference and (slow := watch.reference.strides):
-            found.append(
-                f"Neighbouring rows are alike in {listing(names[at] for at in slow)}, so only rows far apart are "
-                "compared there; pass independent=True if the rows are independent."
-            )
-        if watch.reference and not watch.room and (blind := watch.reference.unwatched):
-            found.append(f"Cannot tell about {listing(names[at] for at in blind)}: that needs a longer reference.")
+        found += design_notes(self.design, watch.gate.options)
         if watch.repeated:
             found.append(f"{counted(watch.repeated, 'row')} repeated an earlier batch, and counted once.")
         return found
@@ -94,7 +88,9 @@ class Status:
         figure = new_figure(9, 6)
         top, bottom = figure.subplots(2, 1, sharex=True)
         trace = self._watch.trace
-        edges = np.minimum(np.arange(-(-self.rows // trace.length) + 1) * trace.length, self.rows)
+        edges = np.minimum(
+            np.arange(min(-(-self.rows // trace.length), len(trace.peaks)) + 1) * trace.length, self.rows
+        )
         peaks = trace.peaks[: len(edges) - 1] / math.log(10)
         top.plot(edges[1:], np.where(np.isfinite(peaks), peaks, np.nan), label="wealth")
         top.axhline(0, color="tab:red", linestyle="--", linewidth=1, label="threshold")
@@ -113,6 +109,7 @@ class Status:
             "rows": self.rows,
             "batches": self._watch.batches,
             "persists": self.persists,
+            "design": json_design(self.design),
             "notes": self.notes,
         } | alarms
 
@@ -136,7 +133,7 @@ class Status:
 
     def _draw_columns(self, ax: "Axes", edges: np.ndarray) -> None:
         watch, trace = self._watch, self._watch.trace
-        table = watch.baseline or (watch.reference.table if watch.reference else watch.gathered)
+        table = watch.baseline or watch.reference or watch.gathered
         assert trace
         assert table
         batch = watch.gate.read((table,))

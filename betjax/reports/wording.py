@@ -7,14 +7,17 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from betjax.data import values
-from betjax.design.findings import FEWEST_STRETCHES
+from betjax.data.options import Options
+from betjax.design.design import Design
 from betjax.monitoring.comparison import Comparison, Pipeline
 from betjax.reports.report import Report
-from betjax.reports.summaries import Summaries, shorten
+from betjax.reports.summaries import figures, shorten, spell
 
 FEW_PAIRS = 20
 TOO_LITTLE_DATA = "This is too little data to tell."
 
+# On a gross change, the default test wins at least this much log-wealth in each round after the first few.
+_GROSS_GROWTH, _SETTLING_ROUNDS = 0.3, 8
 _COLUMNS_SHOWN = 12
 _NAME_LENGTH = 40
 _LINE_LENGTH = 100
@@ -66,22 +69,28 @@ def _stacked(table: list[tuple[str, ...]]) -> list[str]:
 
 def page(comparison: Comparison, report: Report) -> Page:
     """Everything that printing a result shows."""
+    table, remarks = findings_table(report)
+    sentences = [*_caveat(comparison), *_drifts(comparison, report), rows_used(comparison), *what_differs(report)]
+    return Page(verdict(comparison), sentences, table, [*remarks, *(f"Note: {note}" for note in notes(comparison))])
+
+
+def findings_table(report: Report) -> tuple[list[tuple[str, ...]], list[str]]:
+    """The columns that differ under a header, and remarks on them."""
     differing = [finding for finding in report.findings if finding.differs]
     table = [
         (shorten(found.name, _NAME_LENGTH), found.kind, _probability(found.pvalue), found.x, found.y)
         for found in differing[:_COLUMNS_SHOWN]
     ]
-    remarks = [f"Note: {note}" for note in notes(comparison)]
+    remarks: list[str] = []
     if codes := [found.name for found in differing if (found.type, found.kind) == ("number", "category mix")]:
         advice = "If the numbers are codes, state the type category to see which."
-        remarks.insert(0, f"Particular values grew more or less common in {_names(codes)}. {advice}")
+        remarks.insert(0, f"Particular values grew more or less common in {listed(codes)}. {advice}")
     if dates := [found.name for found in differing if (found.type, found.kind) == ("date", "level")]:
-        remarks.insert(0, f"If {_names(dates)} only says when the rows were made, it is bound to differ: ignore it.")
+        remarks.insert(0, f"If {listed(dates)} only says when the rows were made, it is bound to differ: ignore it.")
     if len(differing) > len(table):
-        remarks.insert(0, f"Also differing: {_names([finding.name for finding in differing[len(table) :]], 12)}.")
+        remarks.insert(0, f"Also differing: {listed([finding.name for finding in differing[len(table) :]], 12)}.")
     header = [("column", "difference", "adjusted p", "x", "y")] if table else []
-    sentences = [*_caveat(comparison), rows_used(comparison), *what_differs(report)]
-    return Page(verdict(comparison), sentences, [*header, *table], remarks)
+    return [*header, *table], remarks
 
 
 def verdict(comparison: Comparison) -> str:
@@ -92,6 +101,8 @@ def verdict(comparison: Comparison) -> str:
     figures += ", at one final look" * bool(comparison.one_look)
     if reason := why_undecided(comparison):
         return f"Cannot tell whether the {subject} differ: {reason} ({figures})."
+    if comparison.design.equal and history.stopping_time is None:
+        return f"No difference found: the samples hold the same rows ({figures})."
     if history.stopping_time is None:
         return (
             f"No difference{' in means' * (subject == 'means')} found in {counted(history.rounds, unit)} ({figures})."
@@ -100,19 +111,37 @@ def verdict(comparison: Comparison) -> str:
 
 
 def why_undecided(comparison: Comparison) -> str | None:
-    """Why not rejecting says nothing, if dependence has left too little that is independent."""
-    findings, history = comparison.findings, comparison.history
-    if history.stopping_time is not None or comparison.pipeline is None:
+    """Why some column could not have shown even a gross change, if there is one."""
+    design, history, pipeline = comparison.design, comparison.history, comparison.pipeline
+    if history.stopping_time is not None or pipeline is None or design.equal or design.shared >= FEW_PAIRS:
         return None
-    if not comparison.one_look and history.last >= -math.log(comparison.options.alpha):
-        return "the rows so far hint at a slow wandering that would explain the gap, so the alarm waits for more"
-    if few := [column for column, count in findings.slow.items() if count < FEWEST_STRETCHES]:
-        return f"too few independent stretches remain in {_columns(comparison, few)}"
-    if findings.key is not None and min(findings.units) < FEWEST_STRETCHES:
-        return f"one sample has only {counted(min(findings.units), 'independent unit')}"
-    if (findings.shared or findings.copies) and history.rounds < FEWEST_STRETCHES:
-        return "too few rows remain once copies count once"
-    return None
+    names, needed = pipeline.schema.names, -math.log(comparison.options.alpha)
+    if history.last >= needed and not comparison.one_look:
+        return "the first few rows hint at a time series, so the alarm waits for more"
+    by_rounds = history.rounds >= _SETTLING_ROUNDS + (needed + math.log(len(names))) / _GROSS_GROWTH
+    blind = []
+    for name, kind in zip(names, pipeline.schema.kinds, strict=True):
+        # A series of labels shows a gross change at least as soon as independent rows do.
+        has_rounds = name not in design.dependent or (kind == "category" and name in comparison.summaries.columns)
+        if not (
+            name in design.identifiers
+            or (by_rounds and has_rounds)
+            or comparison.summaries.reach.get(name, 0) >= needed
+        ):
+            blind.append(name)
+    if not blind:
+        return None
+    if by_rounds:
+        return f"too few independent stretches remain in {listed(blind)}"
+    return f"{counted(history.rounds, 'unit' if design.units else round_word(comparison))} cannot show even a gross change in {listed(blind)}"
+
+
+def used(comparison: Comparison) -> tuple[int, int]:
+    """The rows in the rounds; or all that count, if the summaries of units or strata have read them."""
+    if comparison.summaries.columns and comparison.design.units and comparison.measures:
+        x, y = comparison.measures.described.astype(int).tolist()
+        return x, y
+    return comparison.used
 
 
 def round_word(comparison: Comparison) -> str:
@@ -125,15 +154,13 @@ def notes(comparison: Comparison) -> list[str]:
     pipeline, found = comparison.pipeline, []
     if pipeline is None:
         return []
-    found += design_notes(comparison)
-    summaries, names = Summaries(pipeline, comparison.used), pipeline.schema.names
-    if comparison.history.rounds and (
-        empty := [name for position, name in enumerate(names) if summaries.is_empty(position)]
-    ):
-        found.append(f"Every value used is missing, in both samples, in {_names(empty)}.")
+    found += design_notes(comparison.design, comparison.options)
+    summaries = figures(comparison).items() if comparison.history.rounds else ()
+    if empty := [name for name, sides in summaries if all(0 < own["rows"] == own["missing"] for own in sides.values())]:
+        found.append(f"Every value is missing, in both samples, in {listed(empty)}.")
     if numerals := _numerals(pipeline, comparison):
         found.append(
-            f"Numbers written as text were compared as labels in {_names(numerals)}. State a type to change that."
+            f"Numbers written as text were compared as labels in {listed(numerals)}. State a type to change that."
         )
     if comparison.repeated:
         found.append(f"{comparison.repeated:,} rows repeated an earlier batch, and were left out.")
@@ -144,56 +171,59 @@ def notes(comparison: Comparison) -> list[str]:
     return found
 
 
-def design_notes(comparison: Comparison) -> list[str]:
+def design_notes(design: Design, options: Options) -> list[str]:
     """For each finding of the sampling design: what it saw, what it did, and which keyword would settle it."""
-    findings, options, found = comparison.findings, comparison.options, []
-    vouch = "if they are separate observations, pass independent=True"
-    if findings.shared:
-        found.append(f"{counted(findings.shared, 'row')} repeated the other sample's, and counted once; {vouch}.")
-    if findings.copies:
-        found.append(f"{counted(findings.copies, 'row')} duplicated others, and counted once; {vouch}.")
-    if findings.key is not None and options.unit is None:
-        key, named = _columns(comparison, [findings.key]), findings.key in findings.names
+    found, vouch = [], "if they are separate observations, pass independent=True"
+    if design.shared:
+        found.append(f"{counted(design.shared, 'row')} repeated the other sample's, and counted once; {vouch}.")
+    if design.copies:
+        found.append(f"{counted(design.copies, 'row')} duplicated others, and counted as one unit with them; {vouch}.")
+    if design.unit is not None and options.unit is None:
         found.append(
-            f"Values of {key} come in groups, so each group's rows counted as one unit{', not compared by it' * named}"
-            "; name the true unit with unit=, or pass independent=True."
+            f"Rows that share a value of {listed([design.unit])} are alike, so they counted as one unit; "
+            "name the true unit with unit=, or pass independent=True."
         )
-    if findings.straddling:
-        found.append(f"{counted(findings.straddling, 'unit')} had rows in both samples, and counted in one, at random.")
-    if findings.clock is not None and options.time is None:
-        clock = _columns(comparison, [findings.clock])
-        found.append(f"The rows change along {clock}, so they were matched by it; name the true clock with time=.")
-    if findings.slow:
+    if design.identifiers:
+        found.append(f"Only the missing values of {listed(design.identifiers)} were compared, since it names units.")
+    if design.straddling:
+        found.append(f"{counted(design.straddling, 'unit')} had rows in both samples.")
+    if design.time is not None and options.time is None:
+        found.append(
+            f"The rows change along {listed([design.time])}, so they were matched by it; name the true clock with time=."
+        )
+    if design.dependent:
         advice = "name a clock that the samples share with time=, a unit with unit=, or " * (options.time is None)
         found.append(
-            f"Neighbouring rows are alike in {_columns(comparison, list(findings.slow))}, as in a time "
-            f"series, so only the means of about {min(findings.slow.values()):,.0f} independent stretches were "
-            f"compared there; {advice}pass independent=True if the rows are independent."
+            f"Neighbouring rows are alike in {listed(list(design.dependent))}, as in a time series, and are worth as "
+            f"few as {min(design.dependent.values()):,.0f} independent ones. Their summaries were compared against "
+            f"how much they vary from stretch to stretch; {advice}pass independent=True if the rows are independent."
         )
-    return found + [_rounding_note(comparison, at) for at, own in findings.roundings.items() if own.is_visible][:3]
+    return found + [_rounding_note(name, *own) for name, own in design.rounded.items() if own.is_visible][:3]
 
 
-def _rounding_note(comparison: Comparison, column: int) -> str:
-    unit, amount, side, matters = comparison.findings.roundings[column]
+def _rounding_note(column: Hashable, unit: str, amount: int, side: int, matters: bool) -> str:
     precision = {"digits": counted(amount, "significant digit"), "bytes": f"float{8 * amount}"}.get(unit) or (
         counted(amount, "decimal") if amount > 0 else f"multiples of {10**-amount:,}" if amount else "whole numbers"
     )
     outcome = "rounding this coarse is a difference" if matters else "both samples were compared at that precision"
-    return f"In {'xy'[side]}, {_columns(comparison, [column])} is rounded to {precision}: {outcome}."
+    return f"In {'xy'[side]}, {listed([column])} is rounded to {precision}: {outcome}."
 
 
-def _columns(comparison: Comparison, columns: list[int]) -> str:
-    """The names of columns that the sampling design knows by position."""
-    assert comparison.pipeline
-    names = (*comparison.pipeline.schema.names, *comparison.pipeline.context)
-    return _names([names[column] for column in columns])
+def _drifts(comparison: Comparison, report: Report) -> list[str]:
+    named = {finding.name for finding in report.findings if finding.differs}
+    sizes = [
+        f"{listed([name])} by {spell(gap, 'number', abs(gap))}, where stretches have an sd of {spell(sd, 'number', sd)}"
+        for name, (gap, sd) in comparison.summaries.drifts.items()
+        if name not in named
+    ]
+    lead = "These rows differ in their means, but by no more than each sample's own stretches explain: "
+    return [lead + "; ".join(sizes[:3]) + f"; and {len(sizes) - 3} more" * (len(sizes) > 3) + "."] if sizes else []
 
 
 def _caveat(comparison: Comparison) -> list[str]:
-    if comparison.history.stopping_time is not None or why_undecided(comparison):
+    if comparison.history.stopping_time is not None or comparison.design.equal:
         return []
-    # A pair can at most double the wealth.
-    if comparison.history.rounds < max(FEW_PAIRS, -math.log2(comparison.options.alpha)):
+    if why_undecided(comparison) or comparison.pipeline is None:
         return [TOO_LITTLE_DATA]
     advice = " If no more rows will ever come, final=True (--final) can find a smaller one."
     return ["This does not rule one out: a small difference needs more data." + advice * (comparison.one_look is False)]
@@ -201,32 +231,29 @@ def _caveat(comparison: Comparison) -> list[str]:
 
 def rows_used(comparison: Comparison) -> str:
     """How many rows were bet on, and why any were not."""
-    (x_used, y_used), (x_rows, y_rows) = comparison.used, comparison.rows
-    used = f"Used {counted(x_used, 'row')} of " + ("each sample" if x_used == y_used else f"x and {y_used:,} of y")
-    if comparison.used == comparison.rows:
-        return f"{used}; none unused."
+    (x_used, y_used), (x_rows, y_rows) = used(comparison), comparison.rows
+    text = f"Used {counted(x_used, 'row')} of " + ("each sample" if x_used == y_used else f"x and {y_used:,} of y")
+    if units := comparison.design.units:
+        text += f", as {units[0]:,} and {units[1]:,} units. Means are over rows"
+    if (x_used, y_used) == comparison.rows:
+        return f"{text}; none unused."
     reason = "This test reads rows in pairs, and none twice"
     if comparison.largest_ratio > 1:
         reason = f"Past {comparison.largest_ratio} rows for each of the smaller sample, more add almost nothing"
     if x_rows > x_used and y_rows > y_used:
         reason = "The test stopped early" if comparison.batches == 1 else "Rows meet only within a batch"
-    findings = comparison.findings
-    if findings.key is not None:
-        reason = "Each unit gave one row to the rounds and the summaries" + ", and its mean scores counted too" * bool(
-            findings.means
-        )
-    elif findings.shared or findings.copies:
-        reason = "Copies count once"
-    elif findings.clock is not None:
+    if comparison.design.shared:
+        reason = "Shared rows count once"
+    elif comparison.design.time is not None:
         reason = "Rows meet only others of their time"
-    return f"{used}; unused: {x_rows - x_used:,} of {x_rows:,} in x, {y_rows - y_used:,} of {y_rows:,} in y. {reason}."
+    return f"{text}; unused: {x_rows - x_used:,} of {x_rows:,} in x, {y_rows - y_used:,} of {y_rows:,} in y. {reason}."
 
 
 def what_differs(report: Report) -> list[str]:
     """The sentences that lead to the table of columns."""
     columns, differing, sentences = len(report.findings), sum(found.differs for found in report.findings), []
     if report.link:
-        first, second = (_names([name]) for name in report.link.columns)
+        first, second = (listed([name]) for name in report.link.columns)
         lead = "Columns also differ" if differing else "No column was found to differ alone. The difference lies"
         pvalue = _probability(report.link.pvalue)
         sentences.append(f"{lead} in how columns go together: {first} with {second} (adjusted p {pvalue}).")
@@ -234,7 +261,7 @@ def what_differs(report: Report) -> list[str]:
         sentences.append(f"{differing:,} of {counted(columns, 'column')} {'differs' if differing == 1 else 'differ'}:")
     elif columns > 1 and not report.link:
         strongest = report.findings[0]
-        lead = f" The likeliest is {_names([strongest.name])}." if strongest.evalue > columns else ""
+        lead = f" The likeliest is {listed([strongest.name])}." if strongest.evalue > columns else ""
         sentences.append(
             "No single column can be named yet: the difference may be spread thinly, "
             f"or lie only in how columns go together.{lead}"
@@ -244,8 +271,9 @@ def what_differs(report: Report) -> list[str]:
 
 def _numerals(pipeline: Pipeline, comparison: Comparison) -> list[Hashable]:
     names, found = pipeline.schema.names, []
-    for position in pipeline.encoder.categories:
-        labels = [label for label in pipeline.encoder.tallies[position] if label]
+    for position in comparison.measures.tallies if comparison.measures else ():
+        assert comparison.measures
+        labels = [label for label in comparison.measures.tallies[position] if label]
         numerals = sum(map(values.is_numeral, labels))
         inferred = pipeline.schema.holds[position] == "text" and names[position] not in comparison.options.types
         if inferred and numerals >= max(10, 0.8 * len(labels)):
@@ -253,7 +281,7 @@ def _numerals(pipeline: Pipeline, comparison: Comparison) -> list[Hashable]:
     return found
 
 
-def _names(names: Sequence[Hashable], limit: int = 3) -> str:
+def listed(names: Sequence[Hashable], limit: int = 3) -> str:
     shown = ", ".join(
         f"'{shorten(name, _NAME_LENGTH)}'" if isinstance(name, str) else f"column {name}" for name in names[:limit]
     )

@@ -191,3 +191,41 @@ def test_a_date_that_is_no_clock_is_watched(rng):
         )
 
     assert bj.Detector(people(800, 1970)).update(people(200, 1990)).alarms[0].columns == ["born"]
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda times: times,
+        lambda times: times.strftime("%a %b %d %H:%M:%S %Y"),
+        lambda times: times.strftime("%d/%b/%Y:%H:%M:%S +0000"),
+        lambda times: times.strftime("%m/%d/%Y %H:%M"),
+        lambda times: times.as_unit("s").astype("int64"),
+    ],
+    ids=["dates", "ctime", "web server", "month first", "Unix time"],
+)
+def test_a_clock_raises_no_alarm_however_it_is_spelled_or_if_rows_come_late(rng, spell):
+    seconds = np.sort(rng.integers(500_000, size=1400)) - 3000 * (rng.random(1400) < 0.02)
+    log = rows(rng, 1400).assign(at=spell(pd.Timestamp("2005-12-04") + pd.to_timedelta(seconds, "s")))
+    status = fed(bj.Detector(log[:800]), log[800:1100], log[1100:])
+    assert (status.alarms, status.notes) == ([], ["Not watched, since the rows only count along in them: 'at'."])
+
+
+@pytest.mark.parametrize("draw", [rows, lambda rng, count: rng.integers(4, size=count)], ids=["varied", "discrete"])
+def test_each_row_counts_once_however_it_is_delivered(rng, draw):
+    stream, reference = draw(rng, 1000), draw(rng, 800)
+    windows = (stream[start : start + 400] for start in range(0, 700, 200))
+    exports = (stream[:stop][::-1] for stop in range(400, 1100, 200))
+    for deliveries in (windows, exports):
+        assert fed(bj.Detector(reference), *deliveries).rows == pytest.approx(1000, abs=30 * (draw is not rows))
+
+
+def test_only_the_corrected_row_of_a_batch_is_read_again(rng):
+    batch = rows(rng, 200)
+    assert fed(bj.Detector(rows(rng, 800)), batch, batch.assign(a=batch["a"].mask(batch.index == 7, 0.5))).rows == 201
+
+
+def test_an_alarm_in_a_batch_that_outgrows_the_trace_can_be_plotted(rng):
+    status = fed(bj.Detector(rows(rng, 800)), rows(rng, 500), rows(rng, 300, a=3))
+    assert status.alarms[0].row < 512 + 20 < status.rows
+    assert status.plot().axes[0].lines[0].get_xdata()[-1] == status.rows

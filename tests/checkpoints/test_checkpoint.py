@@ -136,7 +136,9 @@ def test_the_users_own_network_must_be_given_again(path, rng):
 def test_damage_anywhere_is_reported(saved, path):
     whole = path.read_bytes()
     cuts = [whole[:length] for length in (0, 10, len(whole) // 2, len(whole) - 1)]
-    flips = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in (200, len(whole) // 2)]
+    flips = [
+        whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in (200, whole.index(b"NUMPY", len(whole) // 2))
+    ]
     for content in (*cuts, *flips, b"a,b\n1,2\n"):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="damaged"):
@@ -146,8 +148,8 @@ def test_damage_anywhere_is_reported(saved, path):
 
 
 def test_a_newer_version_is_refused(saved, path):
-    rewrite(path, lambda manifest: manifest.update(version=3))
-    with pytest.raises(ValueError, match=r"version 3, .* version 2"):
+    rewrite(path, lambda manifest: manifest.update(version=4))
+    with pytest.raises(ValueError, match=r"version 4, .* version 3"):
         Monitor.load(path)
 
 

@@ -42,7 +42,7 @@ def compare(run):
         status, out, err = run("x.csv", "y.csv", "--json", *options)
         assert status != cli.ERROR, err
         report = json.loads(out, parse_constant=pytest.fail)
-        assert status == report["rejected"]
+        assert status == report["rejected"] + 3 * report["undecided"]
         return report
 
     return compare
@@ -210,6 +210,6 @@ def test_the_design_sees_ignored_columns_and_takes_its_options(compare):
     x, y = (traps.users(rng) for _ in "xy")
     declared, guessed = compare(x, y, "--unit", "USER", "--only", "a"), compare(x, y, "--ignore", "user")
     assert declared["pairs"] == guessed["pairs"] == min(x["user"].nunique(), y["user"].nunique())
-    assert "'user' come in groups" in guessed["notes"][0]
+    assert "share a value of 'user'" in guessed["notes"][0]
     assert compare(x, y, "--ignore", "user", "--independent")["pairs"] == len(x)
     assert compare(traps.timed(rng), traps.timed(rng, shift=0.5), "--time", "time")["rejected"]

@@ -30,8 +30,8 @@ def test_independent_rows_are_clusters_of_one(rng):
     x, y = (Sample(rng.normal(1e6, size=(1, rows)), ("number",), 1) for rows in (30, 70))
     x.columns[0, :3] = np.nan, np.inf, np.nan
     plain, clustered = (
-        MeanSums.empty(1).add((x, y), np.arange(1), clusters, False)
-        for clusters in ({}, {0: (np.arange(30), np.arange(70))})
+        MeanSums.empty(1).add((x, y), np.arange(1), clusters)
+        for clusters in ({}, {0: ((np.arange(30), np.arange(70)), False)})
     )
     for fast, slow in zip(plain[:4], clustered[:4], strict=True):
         assert_allclose(fast, slow, atol=1e-6)

@@ -67,7 +67,6 @@ def test_running_moments_match_numpy(rng, scale):
     moments = Moments.empty(2, 4)
     for piece in np.split(pairs * scale, [1, 3, 90, 190], axis=1):
         moments = moments.add(*piece)
-    moments = moments.settled()
     for found, slow in ((moments.mean, np.nanmean), (moments.sd, np.nanstd), (moments.highest, np.nanmax)):
         np.testing.assert_allclose(found / scale, slow(pairs, axis=1))
     np.testing.assert_array_equal(moments.missing, np.isnan(pairs).sum(axis=1))

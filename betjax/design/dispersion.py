@@ -1,0 +1,106 @@
+"""The one test of a proposed grouping: do its groups' mean scores vary more than those of independent rows would?
+
+It is an analysis of variance. Groups that come in order are also joined into blocks of 2, 4, 8 and so on, since the
+first few autocorrelations would miss a faint slow component, which does as much harm as a strong quick one.
+"""
+
+import statistics
+from collections.abc import Sequence
+
+import numpy as np
+
+from betjax.design.scores import Sums
+
+FALSE_FLAGS = 0.005
+"""About how often a table of independent rows is taken for something else."""
+
+SUSPICIOUS = 2.3
+"""The standard score that is enough where there is other reason to expect dependence."""
+
+NO_VARIANCE = 1e-7
+"""Below this, a variance of scores is the noise of float32."""
+
+MOST_GROUPS = 2048
+"""Longer series are read in groups of neighbouring rows, to bound time and memory."""
+
+_HARMLESS = 1.25  # A betting test has more than this much slack in the variance of a mean.
+_LENGTHS = 12  # of blocks: enough for `MOST_GROUPS`
+_LONG_BLOCKS = 8  # Fewer, longer blocks see slower dependence, and measure it less well.
+
+Series = tuple[Sums, np.ndarray | None]
+"""Sums over consecutive groups, and if the rows are sorted by a value, whether each group starts a new one."""
+
+
+def threshold(chance: float, tests: int) -> float:
+    """The standard score that any of so many tests passes with this chance."""
+    return -statistics.NormalDist().inv_cdf(chance / max(tests, 1))
+
+
+def standard_score(ratio: np.ndarray, dof: np.ndarray, within_dof: np.ndarray, events: np.ndarray) -> np.ndarray:
+    """How far a ratio of variances lies above the harmless, by Paulson's (1942) normal approximation to F.
+
+    A score whose variance rests on few `events` has fewer degrees of freedom than it has groups.
+    """
+    above = 2 / 9 / np.maximum(dof, 0.1) + 1 / 9 / np.maximum(events, 1)
+    below, root = 2 / 9 / np.maximum(within_dof, 0.1), np.cbrt(np.maximum(ratio, 0) / _HARMLESS)
+    return ((1 - below) * root - (1 - above)) / np.sqrt(above + below * root**2)
+
+
+def by_block_length(sums: Sums, strata: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Sums of squares and their degrees of freedom for blocks of 1, 2, 4, ... groups: `(among or within, lengths, scores)`.
+
+    No block crosses the first group of a stratum, and the differences between strata count for nothing.
+    """
+    totals, rows, firsts = sums.totals, sums.counts, np.arange(len(sums.counts))
+    opens = firsts == 0 if strata is None else strata
+    explained, blocks = [totals**2 @ (1 / rows)], [len(rows)]
+    while not opens.all():
+        starts = np.flatnonzero(opens | (firsts % (1 << len(blocks)) == 0))
+        totals, rows = np.add.reduceat(totals, starts, axis=1), np.add.reduceat(rows, starts)
+        firsts, opens = firsts[starts], opens[starts]
+        explained.append(totals**2 @ (1 / rows))
+        blocks.append(len(rows))
+    lengths = np.arange(_LENGTHS).clip(max=len(blocks) - 1)
+    squares, counts = np.array(explained)[lengths], np.array(blocks, float)[lengths, None]
+    among, within = squares - explained[-1], squares[0] - squares + sums.squares
+    return np.stack([among, within]), np.stack([counts - blocks[-1], counts[0] - counts + sums.dof])
+
+
+def overdispersion(series: Sequence[Series]) -> np.ndarray:
+    """Each score's largest standard score over the block lengths, with the series pooled at equal variance."""
+    squares, dof = np.zeros((2, 2, _LENGTHS, len(series[0][0].totals)))
+    for sums, strata in series:
+        own_squares, own_dof = by_block_length(sums, strata)
+        variance = own_squares[:, 0].sum(axis=0) / max(own_dof[:, 0].sum(), 1)
+        varies = variance > NO_VARIANCE
+        squares, dof = squares + varies * own_squares / variance.clip(NO_VARIANCE), dof + varies * own_dof
+    among, within = squares / np.maximum(dof, 1)
+    events = np.sum([sums.events for sums, _ in series], axis=0)
+    scores = standard_score(among / np.maximum(within, NO_VARIANCE), dof[0], dof[1], events)
+    return np.where((dof > 0).all(axis=0), scores, 0).max(axis=0)
+
+
+def steps(sums: Sums) -> tuple[np.ndarray, np.ndarray]:
+    """`(scores, groups)`: for a step after each group, the squares that it explains in row variances, and its height."""
+    rows, deviations = np.cumsum(sums.counts), sums.totals - np.outer(sums.means, sums.counts)
+    bridges, spans = np.cumsum(deviations, axis=1), (rows * (1 - rows / rows[-1])).clip(1e-3)
+    variances = (deviations**2 @ (1 / sums.counts) + sums.squares) / rows[-1]
+    return bridges**2 / spans / variances.clip(NO_VARIANCE)[:, None], bridges / spans
+
+
+def without_step(series: Sequence[Series]) -> list[Series]:
+    """Less the largest step at one place in one of the series. A lone step is a change, and no sign of dependence."""
+    found = [steps(sums) for sums, _ in series]
+    chosen = int(np.argmax([explained.max() for explained, _ in found]))
+    (sums, strata), (explained, heights) = series[chosen], found[chosen]
+    cut = explained.max(axis=0).argmax()
+    totals = sums.totals - np.outer(heights[:, cut], (np.arange(len(sums.counts)) <= cut) * sums.counts)
+    return [*series[:chosen], (sums._replace(totals=totals), strata), *series[chosen + 1 :]]
+
+
+def effective_size(sums: Sums) -> np.ndarray:
+    """How many independent rows would pin down each score's mean as well as these do, by the method of batch means."""
+    squares, dof = by_block_length(sums)
+    long = np.argmax(dof[0, :, 0] < 2 * _LONG_BLOCKS - 1)
+    among, total, rows = squares[0, long], squares[:, long].sum(axis=0), dof[:, long].sum() + 1
+    return np.where(among > NO_VARIANCE * rows, dof[0, long] * total / among.clip(NO_VARIANCE), rows).clip(1, rows)

@@ -1,0 +1,252 @@
+"""What the summaries of units and series say about each column, and how that joins the wealth of the rounds.
+
+The e-value of a comparison is a mixture in shares that the design fixes. A dependent column's whole share is on its
+summaries, and part of every column's is if rows form units or strata. For independent rows it is all on the rounds.
+"""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from betjax.data.options import Options
+from betjax.design.keys import MANY_UNITS
+from betjax.design.partition import Partition
+from betjax.design.rounds import Plan
+from betjax.design.samples import Sample, both
+from betjax.design.scores import JOINT, LEVEL, MISSING, SHARE, SIZE, Scores
+from betjax.metrics.bayes_factors import log_sum, mixture
+from betjax.metrics.gaps import along_series, among_units, by_fixed_bets, is_indicator
+
+ROWS = "(rows)"
+"""The name under which the units' numbers of rows are compared."""
+
+_KINDS = ("level", "spread", "level", "missingness", "category mix")
+_KIND_WEIGHTS = np.array([0.3, 0.1, 0.15, 0.2, 0.25])  # of a column's share, among the kinds of score that it has
+_JOINT_WEIGHT = 0.1
+_SHARE, _SHARE_OF_FEW = 0.5, 0.9  # on the summaries of many units, and of too few for the rounds to win on
+FEW_ROUNDS = 192  # From here on the rounds have learned what fixed bets know, and more.
+_ROWS_READ, _COLUMNS_READ = 2048, 64
+_PLAIN = 4.0  # standard errors
+_CLEARLY_MORE = 0.35  # in the log of the share of its ties that a column has lost, beside its partner
+_STRETCHES = 6
+
+
+class ColumnEvidence(NamedTuple):
+    """One column's."""
+
+    log_evalue: float
+    kind: str
+    share: float
+    """How much of the column's stake is on this. The rest is on the rounds."""
+
+
+class LinkEvidence(NamedTuple):
+    """That two columns go together differently in the two samples."""
+
+    columns: tuple[Hashable, Hashable]
+    log_evalue: float
+    """Adjusted for the number of pairs."""
+    culprit: Hashable | None
+    """The one that also goes differently with a third column, if only one does."""
+
+
+class SummaryEvidence(NamedTuple):
+    """Columns go by name."""
+
+    share: float = 0.0
+    """Of the whole stake."""
+    log_evalue: float = 0.0
+    columns: Mapping[Hashable, ColumnEvidence] = {}
+    links: tuple[LinkEvidence, ...] = ()
+    reach: Mapping[Hashable, float] = {}
+    """For each column of numbers, the log e-value that a gross change in it would have given the whole comparison."""
+    drifts: Mapping[Hashable, tuple[float, float]] = {}
+    """Where a dependent column's rows plainly differ: the gap in means, and the sd of each sample's stretches' means."""
+
+    def mixed(self, log_wealth: np.ndarray, log_evalue: float | None = None) -> np.ndarray:
+        """The rounds' log-wealth, mixed with this evidence, or with another `log_evalue` at the same share."""
+        log_evalue = self.log_evalue if log_evalue is None else log_evalue
+        return mixture(log_wealth, log_evalue, self.share).astype(log_wealth.dtype) if self.share else log_wealth
+
+    def unread(self) -> "SummaryEvidence":
+        """With the same shares, before the summaries have been looked at."""
+        columns = {name: own._replace(log_evalue=0.0) for name, own in self.columns.items()}
+        return SummaryEvidence(self.share, columns=columns)
+
+
+def summarise(
+    partition: Partition,
+    options: Options,
+    linear: bool,
+    plan: Plan | None = None,
+    counts: bool = True,
+) -> SummaryEvidence:
+    """Compare the summaries that the design calls for.
+
+    Args:
+        partition: The rows.
+        options: With a tolerance there is no evidence: summaries can show a difference, but not its size.
+        linear: Compare only the means.
+        plan: The rounds, if they are all that there will be. When they are few, fixed bets on the scores join in.
+        counts: Whether declared units are compared by their numbers of rows too.
+    """
+    design, (x, y), parts = partition.design, partition.samples, []
+    names = x.names[: x.compared]
+    withheld, is_grouped = (
+        np.array([name in design.withheld for name in names]),
+        design.time is not None and not partition.paired,
+    )
+    share = _SHARE if is_grouped else min(_SHARE, 1 - sum(partition.counts) / (x.size + y.size))
+    share = _SHARE_OF_FEW if partition.units and min(partition.sizes) < MANY_UNITS else share
+    if options.tolerance:
+        return SummaryEvidence()
+    if share or withheld.any():
+        scores = Scores.fit(partition.samples, np.arange(x.compared), gross=True, linear=linear)
+        logs = _log_evalues(partition, scores, bool(share))
+        parts.append(_by_column(partition, scores, logs, np.where(withheld, 1, share)))
+    if plan and not share and not withheld.all():
+        share = min(_SHARE, 1 - plan.count / FEW_ROUNDS)
+        parts.append(_by_column(partition, *_fixed_bets(partition, plan, ~withheld), np.where(withheld, 0, share)))
+    elif counts and share and options.unit is not None and not (linear or partition.paired):
+        by_rows = ColumnEvidence(_by_row_counts(partition), "level", share)
+        parts.append(SummaryEvidence(share, by_rows.log_evalue, {ROWS: by_rows}))
+    if not (parts := [part for part in parts if part.share]):
+        return SummaryEvidence()
+    columns = {name: own for part in parts for name, own in part.columns.items()}
+    shares, stakes = np.array([part.share for part in parts]), len({*names} - {*design.identifiers} | {*columns})
+    return SummaryEvidence(
+        float(shares.sum() / stakes),
+        float(log_sum(np.array([part.log_evalue for part in parts]) + np.log(shares / shares.sum()))),
+        columns,
+        tuple(link for part in parts for link in part.links),
+        {name: gross - math.log(stakes) for part in parts for name, gross in part.reach.items()},
+        _drifts(partition),
+    )
+
+
+def _by_column(partition: Partition, scores: Scores, logs: np.ndarray, shares: np.ndarray) -> SummaryEvidence:
+    """Gather the scores' evidence, given each column's share. The whole's is their sum."""
+    names, layout, columns, reach = partition.samples[0].names, scores.layout(), {}, dict[Hashable, float]()
+    (kinds, owners, others), identifier = layout, np.array([name in partition.design.identifiers for name in names])
+    read = (shares[owners] + shares[others] > 0) & ((kinds == MISSING) | ~(identifier[owners] | identifier[others]))
+    for at in np.unique(owners[read & (kinds != JOINT)]).tolist():
+        own = read & (owners == at) & (kinds != JOINT)
+        weights = (_KIND_WEIGHTS / np.bincount(kinds[own], minlength=JOINT).clip(1))[kinds[own]]
+        weighted = logs[:, own] + np.log(weights / weights.sum())
+        columns[names[at]] = ColumnEvidence(
+            float(log_sum(weighted[0])), _KINDS[kinds[own][weighted[0].argmax()]], float(shares[at])
+        )
+        reach.update((names[at], float(gross + np.log(shares[at]))) for gross in weighted[1, kinds[own] == SIZE])
+    if not columns:
+        return SummaryEvidence()
+    stakes = np.array([own.share for own in columns.values()])
+    log_evalue = log_sum(np.array([own.log_evalue for own in columns.values()]) + np.log(stakes / stakes.sum()))
+    if (joint := read & (kinds == JOINT)).any():
+        log_evalue = mixture(log_evalue, log_sum(logs[0, joint]) - math.log(joint.sum()), _JOINT_WEIGHT)
+    links = _links(partition, layout[:, joint], logs[0, joint])
+    return SummaryEvidence(float(stakes.sum()), float(log_evalue), columns, links, reach)
+
+
+def _fixed_bets(partition: Partition, plan: Plan, chosen: np.ndarray) -> tuple[Scores, np.ndarray]:
+    """The scores are fitted to the rounds' rows pooled, so the bets are exactly fair."""
+    cells = [sample.cells(rows) for sample, rows in zip(partition.samples, plan.units, strict=True)]
+    pooled, sizes = partition.samples[0]._replace(columns=np.hstack(cells)), [len(rows) for rows in plan.units]
+    # Sorting hides which row is whose from the subsample that the scores are fitted to.
+    scores = Scores.fit(
+        [pooled.take(np.argsort(pooled.identities(np.flatnonzero(chosen))))], np.flatnonzero(chosen), gross=True
+    )
+    logs = by_fixed_bets(
+        scores.of(pooled, slice(None)),
+        Plan((np.arange(sizes[0]), sizes[0] + np.arange(sizes[1]))),
+        is_indicator(scores),
+    )
+    return scores, np.array([logs, np.full_like(logs, plan.count * math.log(2) - 3)])
+
+
+def with_links(summaries: SummaryEvidence, partition: Partition) -> SummaryEvidence:
+    """After a rejection: with the links among the columns that the summaries left to the rounds."""
+    x, design = partition.samples[0], partition.design
+    left = [
+        at
+        for at, name in enumerate(x.names[: x.compared])
+        if name not in summaries.columns and name not in design.withheld
+    ]
+    if len(left) < 2 or partition.units or not min(partition.sizes):
+        return summaries
+    rows = both(np.arange(sample.size)[sample.subsample(_ROWS_READ)] for sample in partition.samples)
+    partition = partition._replace(strata=None).keeping(rows)
+    scores = Scores.fit(partition.samples, np.array(left[:_COLUMNS_READ]), gross=True)
+    joint = scores.layout()[0] == JOINT
+    links = _links(partition, scores.layout()[:, joint], among_units(partition, scores)[0, joint])
+    return summaries._replace(links=(*summaries.links, *links))
+
+
+def _log_evalues(partition: Partition, scores: Scores, by_units: bool) -> np.ndarray:
+    """`(2, scores)`. Where rows hang together in several ways, the least evidence counts."""
+    _, owners, others = scores.layout()
+    logs = np.full((2, len(owners)), np.inf)
+    for ordering in partition.orderings:
+        chosen = np.isin(owners, list(ordering.sizes)) | np.isin(others, list(ordering.sizes))
+        if chosen.any():
+            logs[:, chosen] = np.minimum(logs[:, chosen], along_series(partition, ordering, scores, chosen))
+    if by_units or np.isinf(logs).any():
+        logs = np.where(np.isinf(logs) | bool(partition.units), np.minimum(logs, among_units(partition, scores)), logs)
+    return logs
+
+
+def _by_row_counts(partition: Partition) -> float:
+    assert partition.units
+    x, y = (Sample([np.bincount(side)], ("number",), 1) for side in partition.units)
+    scores = Scores.fit((x, y), np.arange(1), gross=True)
+    logs = among_units(Partition((x, y), strata=partition.strata), scores)[
+        0, np.isin(scores.layout()[0], (LEVEL, SIZE))
+    ]
+    return float(log_sum(logs) - math.log(len(logs)))
+
+
+def _links(partition: Partition, layout: np.ndarray, logs: np.ndarray) -> tuple[LinkEvidence, ...]:
+    """Those with any evidence. A column that was joined to the wrong rows has lost its ties to all the others."""
+    names, adjusted = partition.samples[0].names, logs - math.log(max(len(logs), 1))
+    if not (adjusted > 0).any():
+        return ()
+    scored = np.union1d(range(min(partition.samples[0].compared, _COLUMNS_READ)), layout[1:])
+    scores, links = Scores.fit(partition.samples, scored, gross=True), []
+    kinds, owners, _ = scores.layout()
+    plain = np.isin(kinds, (LEVEL, SHARE))
+    samples, owners = (
+        [scores.of(own, own.subsample(_ROWS_READ))[plain].astype(float) for own in partition.samples],
+        owners[plain],
+    )
+    with np.errstate(all="ignore"):
+        excess = [np.nan_to_num(np.corrcoef(rows) ** 2 - 1 / rows.shape[1]) for rows in samples]
+    for pair, log_evalue in zip(layout[1:, adjusted > 0].T.tolist(), adjusted[adjusted > 0].tolist(), strict=True):
+        losses = []
+        for at in pair:
+            x, y = (squares[owners == at][:, ~np.isin(owners, pair)] for squares in excess)
+            chance = _PLAIN * math.sqrt(2 * x.size + 1) / min(rows.shape[1] for rows in samples)
+            kept, had = sorted([max(x.sum(), 0), max(y.sum(), 0)])
+            losses.append(math.log((had + chance) / (kept + chance)) * (had > 1.5 * chance))
+        culprit = names[pair[np.argmax(losses)]] if np.ptp(losses) > _CLEARLY_MORE else None
+        first, second = (names[at] for at in sorted(pair))
+        links.append(LinkEvidence((first, second), log_evalue, culprit))
+    return tuple(links)
+
+
+def _drifts(partition: Partition) -> dict[Hashable, tuple[float, float]]:
+    found = {}
+    for sizes, _, places, _ in partition.orderings:
+        for at in (at for at in sizes if partition.samples[0].kinds[at] == "number"):
+            sides = [
+                own.column(at)[np.argsort(rows, kind="stable")]
+                for own, rows in zip(partition.samples, places.of_rows, strict=True)
+            ]
+            if min(map(len, sides := [values[np.isfinite(values)] for values in sides])) < 2 * _STRETCHES:
+                continue
+            with np.errstate(all="ignore"):
+                gap, error = sides[1].mean() - sides[0].mean(), np.sqrt(sum(own.var() / len(own) for own in sides))
+                variances = [np.var([part.mean() for part in np.array_split(own, _STRETCHES)], ddof=1) for own in sides]
+            if abs(gap) > _PLAIN * error:
+                found[partition.samples[0].names[at]] = float(gap), float(np.sqrt(np.mean(variances)))
+    return found
