@@ -126,7 +126,7 @@ RECORDS: Words = {
     "design": (Design, "unit units identifiers straddling copies shared equal time dependent rounded"),
     "rounding": (Rounding, "unit amount side matters"),
     "summary evidence": (SummaryEvidence, "share log_evalue columns links reach drifts"),
-    "column evidence": (ColumnEvidence, "log_evalue kind share"),
+    "column evidence": (ColumnEvidence, "log_evalue kind share plainness"),
     "link evidence": (LinkEvidence, "columns log_evalue culprit"),
     "record": (Record, "rows ticks stride unit_stride examined_at looks"),
     "deliveries": (Deliveries, "batches rows units"),

@@ -10,7 +10,7 @@ import numpy as np
 
 from betjax.design import serial
 from betjax.design.design import Declared
-from betjax.design.dispersion import FALSE_FLAGS, overdispersion, threshold
+from betjax.design.dispersion import FALSE_FLAGS, MOST_GROUPS, overdispersion, threshold
 from betjax.design.echoes import design_effects
 from betjax.design.keys import find_keys, first_rows, units_of
 from betjax.design.partition import Ordering, Partition
@@ -151,6 +151,8 @@ def _orderings(partition: Partition, declared: Declared, scores: Scores, sorting
     if strata and not declared.single:
         if declared.paired and _sorted_apart(samples, sortings):
             return []
+        if not (declared.paired or units):  # Each sample's own series shows fainter dependence than their difference.
+            declared = declared._replace(suspected=(*declared.suspected, *serial.within_samples(samples, scores, declared)))
         firsts, windows = _taken(samples, units and both(map(first_rows, units))), strata if units else strata.divided()
         return [ordering(serial.between_samples(firsts, windows, scores, declared), samples, windows.at(units), True)]
     found, followed = [], sortings[0].clock if sortings[0].clock == sortings[1].clock else None
@@ -167,8 +169,15 @@ def _orderings(partition: Partition, declared: Declared, scores: Scores, sorting
 def _clocks(samples: Samples, declared: Declared) -> list[int]:
     """The columns that may tell the time: dates, and ignored numbers that advance steadily."""
     x = samples[0]
-    clocks = [at for at, kind in enumerate(x.kinds) if kind == "date" or (at >= x.compared and ticks(x, at))]
+    clocks = [at for at, kind in enumerate(x.kinds) if kind == "date" or (at >= x.compared and _is_time(x, at))]
     return [at for at in clocks if at not in (declared.unit, declared.time)][:_CLOCKS_TRIED]
+
+
+def _is_time(sample: Sample, column: int) -> bool:
+    """A number that keeps coming round, such as the hour of the day, is no clock."""
+    values = sample.column(column)[sample.subsample(MOST_GROUPS)]
+    steps = np.diff(values)
+    return ticks(sample, column) and bool((steps >= 0).all() or (steps <= 0).all() or len(np.unique(values)) > len(values) / 8)
 
 
 def _order(samples: Samples, clock: int, paired: bool) -> Both:

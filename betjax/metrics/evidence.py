@@ -28,6 +28,7 @@ _JOINT_WEIGHT = 0.1
 _SHARE, _SHARE_OF_FEW = 0.5, 0.9  # on the summaries of many units, and of too few for the rounds to win on
 FEW_ROUNDS = 192  # From here on the rounds have learned what fixed bets know, and more.
 _ROWS_READ, _COLUMNS_READ = 2048, 64
+_MOST_GROWTH = 0.55  # in log-wealth a round: what the fixed bets win on a gross change, less 3 for their number
 _PLAIN = 4.0  # standard errors
 _CLEARLY_MORE = 0.35  # in the log of the share of its ties that a column has lost, beside its partner
 _STRETCHES = 6
@@ -40,6 +41,8 @@ class ColumnEvidence(NamedTuple):
     kind: str
     share: float
     """How much of the column's stake is on this. The rest is on the rounds."""
+    plainness: float = 0.0
+    """The log e-value if the units were independent. It orders the columns that are named, and proves nothing."""
 
 
 class LinkEvidence(NamedTuple):
@@ -104,7 +107,7 @@ def summarise(
         return SummaryEvidence()
     if share or withheld.any():
         scores = Scores.fit(partition.samples, np.arange(x.compared), gross=True, linear=linear)
-        logs = _log_evalues(partition, scores, bool(share))
+        logs = _log_evalues(partition, scores)
         parts.append(_by_column(partition, scores, logs, np.where(withheld, 1, share)))
     if plan and not share and not withheld.all():
         share = min(_SHARE, 1 - plan.count / FEW_ROUNDS)
@@ -136,7 +139,7 @@ def _by_column(partition: Partition, scores: Scores, logs: np.ndarray, shares: n
         weights = (_KIND_WEIGHTS / np.bincount(kinds[own], minlength=JOINT).clip(1))[kinds[own]]
         weighted = logs[:, own] + np.log(weights / weights.sum())
         columns[names[at]] = ColumnEvidence(
-            float(log_sum(weighted[0])), _KINDS[kinds[own][weighted[0].argmax()]], float(shares[at])
+            float(log_sum(weighted[0])), _KINDS[kinds[own][weighted[0].argmax()]], float(shares[at]), float(log_sum(weighted[2]))
         )
         reach.update((names[at], float(gross + np.log(shares[at]))) for gross in weighted[1, kinds[own] == SIZE])
     if not columns:
@@ -162,7 +165,7 @@ def _fixed_bets(partition: Partition, plan: Plan, chosen: np.ndarray) -> tuple[S
         Plan((np.arange(sizes[0]), sizes[0] + np.arange(sizes[1]))),
         is_indicator(scores),
     )
-    return scores, np.array([logs, np.full_like(logs, plan.count * math.log(2) - 3)])
+    return scores, np.array([logs, np.full_like(logs, plan.count * _MOST_GROWTH - 3), logs])
 
 
 def with_links(summaries: SummaryEvidence, partition: Partition) -> SummaryEvidence:
@@ -183,17 +186,20 @@ def with_links(summaries: SummaryEvidence, partition: Partition) -> SummaryEvide
     return summaries._replace(links=(*summaries.links, *links))
 
 
-def _log_evalues(partition: Partition, scores: Scores, by_units: bool) -> np.ndarray:
-    """`(2, scores)`. Where rows hang together in several ways, the least evidence counts."""
+def _log_evalues(partition: Partition, scores: Scores) -> np.ndarray:
+    """`(3, scores)`: as they are, after a gross change, and if units were independent.
+
+    Where rows hang together in several ways, the least evidence counts.
+    """
     _, owners, others = scores.layout()
     logs = np.full((2, len(owners)), np.inf)
     for ordering in partition.orderings:
         chosen = np.isin(owners, list(ordering.sizes)) | np.isin(others, list(ordering.sizes))
         if chosen.any():
             logs[:, chosen] = np.minimum(logs[:, chosen], along_series(partition, ordering, scores, chosen))
-    if by_units or np.isinf(logs).any():
-        logs = np.where(np.isinf(logs) | bool(partition.units), np.minimum(logs, among_units(partition, scores)), logs)
-    return logs
+    plain = among_units(partition, scores)
+    logs = np.where(np.isinf(logs) | bool(partition.units), np.minimum(logs, plain), logs)
+    return np.vstack([logs, plain[0]])
 
 
 def _by_row_counts(partition: Partition) -> float:

@@ -93,7 +93,9 @@ def make_report(comparison: Comparison) -> Report:
                 at, named = names.index(culprit), named | {culprit}
                 differs[at], pvalues[at], log_evalues[at], kinds[at] = True, pvalue, log_evalue, "link"
     types, summaries = types_of(pipeline), figures(comparison)
-    for at in np.lexsort([-log_evalues, ~differs]).tolist():
+    # Allowing for dependence caps a column's e-value, however plain its difference.
+    plainness = [own.plainness if (own := comparison.summaries.columns.get(name)) else -np.inf for name in names]
+    for at in np.lexsort([-np.where(differs, np.maximum(log_evalues, plainness), log_evalues), ~differs]).tolist():
         if names[at] != ROWS or differs[at]:
             kind = (
                 clarify(summaries[names[at]], types.get(names[at], "number"), kinds[at]) if log_evalues[at] > 0 else ""
@@ -117,7 +119,7 @@ def _with_summaries(
         names, log_evalues, kinds = [*names, ROWS], np.append(log_evalues, 0), [*kinds, ""]
     for at, name in enumerate(names):
         if name in summaries:
-            log_evalue, kind, share = summaries[name]
+            log_evalue, kind, share, _ = summaries[name]
             kinds[at] = kind if share == 1 or log_evalue > log_evalues[at] else kinds[at]
             log_evalues[at] = mixture(log_evalues[at], log_evalue, share)
         if name in comparison.design.rounded and comparison.design.rounded[name].matters:

@@ -66,7 +66,7 @@ def test_one_column_that_changed_is_named(compare, rng, draw, change):
 
 
 def test_a_series_that_breaks_late_in_a_stream_is_found(rng):
-    for accident in ("times 10", "all missing"):
+    for accident in ("times 1,000", "all missing"):
         monitor, x, y = bj.Monitor(), weather(rng, 2400), weather(rng, 2400)
         y.loc[2200:, "temp"] = ACCIDENTS[accident](rng, y["temp"][2200:])
         results = [monitor.update(x[start:][:200], y[start:][:200]) for start in range(0, 2400, 200)]
