@@ -130,6 +130,9 @@ class Batch(SequentialTest):
         clock, each = clock.tick(admitted | (rows >= self.pairs), jnp.where(last, pvalue, 0))
         return (key, sample, clock), Verdict(jnp.where(last & (each.fault == 0), pvalue, jnp.inf), each.fault)
 
+    def rounds_read(self, state: tuple[Array, Array, Clock]) -> Array:
+        return state[2].rounds
+
     def rejects(self, info: Verdict, alpha: ArrayLike) -> Array:
         # The allowance keeps rounding from deciding a p-value that equals alpha, such as 10/200.
         return info.level <= alpha * (1 + 2 * float(jnp.finfo(info.level.dtype).eps))

@@ -11,9 +11,9 @@ from betjax.competitors import boundaries
 from betjax.competitors.statistics import KS, MMD, LinearMMD, Statistic
 from betjax.core.component import PyTree, static
 from betjax.core.numerics import flatten, stack_pairs
-from betjax.core.protocol import SequentialTest
+from betjax.core.protocol import RoundTest
 from betjax.core.rounds import Rounds
-from betjax.core.wealth import UNLIMITED, Clock
+from betjax.core.wealth import UNLIMITED, Clock, room_in_block
 from betjax.witnesses import kernels
 from betjax.witnesses.kernels import Kernel
 
@@ -32,7 +32,7 @@ class CrossingInfo(NamedTuple):
     """A `Fault` code, `TOO_LONG` past the capacity. Once it is not 0 the test never rejects."""
 
 
-class Crossing(SequentialTest):
+class Crossing(RoundTest):
     """A running statistic, and a boundary that it crosses with probability at most alpha under the null."""
 
     statistic: Statistic
@@ -46,13 +46,16 @@ class Crossing(SequentialTest):
     def init(self, key: Array, example: PyTree) -> tuple[PyTree, Clock]:
         return self.statistic.init(jnp.zeros_like(flatten(example)), self.capacity), Clock.start()
 
-    def advance(self, state: tuple[PyTree, Clock], xs: PyTree, ys: PyTree) -> tuple[tuple[PyTree, Clock], CrossingInfo]:
+    def play(self, state: tuple[PyTree, Clock], rounds: Rounds) -> tuple[tuple[PyTree, Clock], CrossingInfo]:
         own, clock = state
-        admitted, pairs = self.domain.screen(Rounds(xs, ys))
+        admitted, pairs = self.domain.screen(Rounds(rounds.xs, rounds.ys))
         counts = clock.rounds + 1 + jnp.arange(len(admitted), dtype=jnp.int32)
         own, values, times = self.statistic.update(own, stack_pairs(pairs.xs, pairs.ys), counts, self.capacity)
-        clock, each = clock.tick(admitted, values + times, self.capacity)
+        clock, each = clock.tick(admitted, values + times, self.capacity, room_in_block(self, state))
         return (own, clock), CrossingInfo(values, times, each.fault)
+
+    def rounds_read(self, state: tuple[PyTree, Clock]) -> Array:
+        return state[1].rounds
 
     def threshold(self, info: CrossingInfo, alpha: ArrayLike) -> Array:
         """What each report's statistic must exceed."""

@@ -88,6 +88,9 @@ class LabelPrediction(BettingTest):
         info = LabelInfo(log_wealth, fault == Fault.TOO_LONG.value, fault, points)
         return _LabelState(queue, used, state.coin, predictor, wealth), info
 
+    def rounds_read(self, state: _LabelState) -> Array:
+        return state.wealth.clock.rounds
+
     def _schedule(self, coin: Array, used: Array, count: int) -> tuple[Array, Array, Array]:
         """For each of the next points: its stream, its row there, and the row whose arrival allows its toss."""
         numbers = used.sum() + jnp.arange(count)

@@ -36,6 +36,9 @@ class LikelihoodRatio(BettingTest):
         state, log_wealth, fault = state.multiply(jnp.clip(log_ratios.ravel(), -_CERTAIN, _CERTAIN), admitted)
         return state, Info(log_wealth, jnp.zeros_like(admitted), fault)
 
+    def rounds_read(self, state: Wealth) -> Array:
+        return state.clock.rounds
+
 
 class SPRT(LikelihoodRatio):
     """The likelihood ratio with a lower boundary as well, at which it stops and accepts the null."""

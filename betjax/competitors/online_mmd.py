@@ -51,6 +51,9 @@ class OnlineMMD(SequentialTest):
         threshold = jnp.asarray(self.thresholds)[jnp.minimum(each.rounds, len(window) - 1)]
         return (rows[-len(window) :], clock), WindowInfo(statistic, threshold, each.fault)
 
+    def rounds_read(self, state: tuple[Array, Clock]) -> Array:
+        return state[1].rounds
+
     def rejects(self, info: WindowInfo, alpha: ArrayLike) -> Array:
         return (info.statistic > info.threshold) & (info.fault == 0)
 

@@ -1,11 +1,13 @@
 """Numerical guards and small array helpers."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.custom_derivatives import SymbolicZero
 from jax.typing import ArrayLike
 
 from betjax.core.component import PyTree
@@ -81,6 +83,25 @@ def throughout_batch(condition: Array) -> Array:
 @throughout_batch.def_vmap
 def _all_members(size: int, batched: list[bool], conditions: Array) -> tuple[Array, bool]:
     return throughout_batch(conditions.all()), False
+
+
+def differentiated_as(exact: Callable[..., PyTree], quick: Callable[..., PyTree], *arguments: PyTree) -> PyTree:
+    """`quick(*arguments)`, except under differentiation, where `exact` takes its place. They must agree in value."""
+    if any(isinstance(constant, jax.core.Tracer) for constant in jax.make_jaxpr(quick)(*arguments).consts):
+        return exact(*arguments)  # a custom rule cannot reach a value that a function has closed over
+    leaves, structure = jax.tree.flatten(arguments)
+
+    def derivative(primals: tuple[Array, ...], tangents: tuple[Any, ...]) -> tuple[PyTree, PyTree]:
+        moving = {index: tangent for index, tangent in enumerate(tangents) if not isinstance(tangent, SymbolicZero)}
+
+        def moved(values: dict[int, Array]) -> PyTree:
+            return exact(*jax.tree.unflatten(structure, (dict(enumerate(primals)) | values).values()))
+
+        return jax.jvp(moved, ({index: primals[index] for index in moving},), (moving,))
+
+    function = jax.custom_jvp(lambda *leaves: quick(*jax.tree.unflatten(structure, leaves)))
+    function.defjvp(derivative, symbolic_zeros=True)
+    return function(*leaves)
 
 
 def matmul(a: ArrayLike, b: ArrayLike) -> Array:

@@ -1,6 +1,7 @@
 """What every sequential test offers, and what it reports after each round."""
 
 import enum
+import functools
 import numbers
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from betjax.core.blocks import read_from
 from betjax.core.component import Component, PyTree
 from betjax.core.domain import Domain
 from betjax.core.evidence import Evidence
@@ -27,12 +29,15 @@ class Fault(enum.IntEnum):
     """The witness, payoff or bettor gave NaN, a score overflowed, or a payoff left its range."""
     TOO_LONG = 3
     """The stream passed 2**31 - 1 rounds, or the capacity of a competitor that cannot forget."""
+    BAD_CUT = 4
+    """`play` was called directly with rounds that cross a multiple of `block_size`."""
 
 
 CAUSES = {
     Fault.BAD_VALUE: "a value is missing, infinite or out of bounds, and this test cannot take that",
     Fault.NOT_FINITE: "a score was NaN or overflowed, or a payoff lay outside [-1, 1]",
     Fault.TOO_LONG: "the test has reached its capacity",
+    Fault.BAD_CUT: "a block crossed a multiple of the test's block_size, which run_with_state never does",
 }
 """Each fault in words."""
 
@@ -75,13 +80,17 @@ class SequentialTest(Component):
     def advance(self, state: PyTree, xs: PyTree, ys: PyTree) -> tuple[PyTree, PyTree]:
         """Read a block of pairs that crosses no multiple of `block_size`, and report on each.
 
-        `run` and `step` call this and keep that rule for you.
+        `run`, `run_with_state` and `step` call this and keep that rule for you. The built-in tests take any block.
         """
         raise NotImplementedError
 
     def play(self, state: PyTree, rounds: Rounds) -> tuple[PyTree, PyTree]:
         """The same for a block of rounds. Unless the test `takes_rounds`, it reads the leading pair of each."""
         return self.advance(state, rounds.xs, rounds.ys)
+
+    def rounds_read(self, state: PyTree) -> Array | None:
+        """How many rounds are behind this state. If it does not say, a resumed run reads one round at a time."""
+        return None
 
     def rejects(self, info: PyTree, alpha: ArrayLike) -> Array:
         """For each report, whether it is grounds to reject at level `alpha`."""
@@ -140,7 +149,8 @@ class RoundTest(SequentialTest):
         raise NotImplementedError
 
     def advance(self, state: PyTree, xs: PyTree, ys: PyTree) -> tuple[PyTree, PyTree]:
-        return self.play(state, Rounds(xs, ys))
+        """Read any number of pairs, from any point of the stream."""
+        return _advance(self, state, Rounds(xs, ys))
 
 
 class BettingTest(SequentialTest):
@@ -215,3 +225,9 @@ def play(test: SequentialTest, state: PyTree, rounds: Rounds) -> tuple[PyTree, P
 def _step(test: SequentialTest, state: PyTree, round: Rounds) -> tuple[PyTree, PyTree]:
     state, info = play(test, state, take_rows(round, None))
     return state, take_rows(info, 0)
+
+
+@jax.jit
+def _advance(test: SequentialTest, state: PyTree, rounds: Rounds) -> tuple[PyTree, PyTree]:
+    read = functools.partial(play, test)
+    return read_from(test.rounds_read(state), read, cast_like(state, state), rounds, test.block_size)

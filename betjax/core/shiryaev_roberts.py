@@ -71,6 +71,9 @@ class ShiryaevRoberts(RoundTest):
         state = DetectionState(inner, info.log_wealth[-1], state.seen + len(gains), holdings)
         return state, Info(path, info.saturated, info.fault)
 
+    def rounds_read(self, state: DetectionState) -> Array:
+        return state.seen
+
     def rejects(self, info: Info, alpha: ArrayLike) -> Array:
         return info.log_wealth >= 0
 

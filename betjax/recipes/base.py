@@ -12,7 +12,7 @@ from betjax.core.domain import Domain
 from betjax.core.numerics import cast_like, count_rows, float_dtype
 from betjax.core.protocol import BettingTest, Info, RoundTest
 from betjax.core.rounds import Rounds
-from betjax.core.wealth import UNLIMITED, Wealth
+from betjax.core.wealth import UNLIMITED, Wealth, room_in_block
 from betjax.witnesses.base import Witness
 
 
@@ -66,10 +66,13 @@ class WitnessTest(RoundTest, BettingTest):
         bettor, bets = self.bet(state.bettor, gaps.astype(dtype), rounds, state.seen)
         # Holding back one part in ten million keeps the bet fair and the wealth above 0.
         log_factors = jnp.log1p(bets.gains * (1 - float(jnp.finfo(dtype).eps)))
-        wealth, log_wealth, fault = state.wealth.multiply(log_factors, admitted)
+        wealth, log_wealth, fault = state.wealth.multiply(log_factors, admitted, room=room_in_block(self, state))
         saturated = state.seen + jnp.arange(count, dtype=jnp.int32) >= (self.scorer.capacity or UNLIMITED)
         info = Info(log_wealth, saturated, fault, bets.payoff, bets.bet)
         return State(witness, bettor, state.seen + count, wealth), info
+
+    def rounds_read(self, state: State) -> Array:
+        return state.seen
 
     @property
     def takes_rounds(self) -> bool:

@@ -15,7 +15,7 @@ from betjax.core.evidence import Evidence
 from betjax.core.numerics import cast_like, float_dtype, matmul, safe_divide, safe_sqrt
 from betjax.core.protocol import Info, Strands
 from betjax.core.rounds import Rounds
-from betjax.core.wealth import UNLIMITED
+from betjax.core.wealth import UNLIMITED, room_in_block
 from betjax.experts import BLOCK_SIZE, Ensemble
 from betjax.recipes.base import Bets, State, WitnessTest
 from betjax.witnesses.base import Offer, Witness
@@ -97,7 +97,8 @@ class Panel(WitnessTest):
         gains = jax.vmap(round_gains, (1, 1, None))(terms.gaps, rounds.present[1:], terms.slopes).reshape(count, -1)
         shares = safe_divide(shares.reshape(count, -1), terms.shares.sum(axis=1, keepdims=True))
         # The panel's own wealth stands still, but keeps the clock and notes a gap that is NaN.
-        wealth, log_wealth, fault = state.wealth.multiply(0 * jnp.tanh(terms.gaps).sum(axis=(0, 2)), admitted)
+        zeros = 0 * jnp.tanh(terms.gaps).sum(axis=(0, 2))
+        wealth, log_wealth, fault = state.wealth.multiply(zeros, admitted, room=room_in_block(self, state))
         saturated = state.seen + jnp.arange(count, dtype=jnp.int32) >= (self.scorer.capacity or UNLIMITED)
         after = State(witness, state.bettor._replace(squares=squares), state.seen + count, wealth)
         return cast_like(after, state), Strands(gains, shares, Info(log_wealth, saturated, fault))

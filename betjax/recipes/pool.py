@@ -42,6 +42,10 @@ class Pool(RoundTest, BettingTest):
         log_wealth = Mixture(log_wealths).log_wealth(jnp.asarray(self.weights, log_wealths.dtype))
         return tuple(own for own, _ in played), Info(log_wealth, saturated.any(axis=-1), faults.max(axis=-1))
 
+    def rounds_read(self, state: tuple[PyTree, ...]) -> Array | None:
+        counts = (test.rounds_read(own) for test, own in zip(self.tests, state, strict=True))
+        return next((count for count in counts if count is not None), None)
+
     def evidence(self, state: tuple[PyTree, ...]) -> Evidence | None:
         found = (test.evidence(own) for test, own in zip(self.tests, state, strict=True))
         return next((evidence for evidence in found if evidence is not None), None)

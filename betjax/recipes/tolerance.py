@@ -15,7 +15,7 @@ from betjax.core.evidence import Evidence
 from betjax.core.numerics import count_columns, float_dtype
 from betjax.core.protocol import BettingTest, Info, RoundTest, Strands
 from betjax.core.rounds import Rounds
-from betjax.core.wealth import Wealth
+from betjax.core.wealth import Wealth, room_in_block
 
 _BLOCK_SIZE, _WINDOW = 32, 64
 _RANKS = np.array([2, 6, 14, 26, 42, 64, 85, 101, 113, 121, 125])  # of the window's 128 values
@@ -78,12 +78,17 @@ class Tolerant(RoundTest, BettingTest):
         return state, Strands(gains.reshape(len(gains), -1), jnp.asarray(shares, rows.dtype), info)
 
     def play(self, state: _ToleranceState, rounds: Rounds) -> tuple[_ToleranceState, Info]:
+        room = room_in_block(self, state)
         state, (gains, shares, inner) = self.strands(state, rounds, state.level)
         mixture, gain = jax.lax.scan(
             lambda own, gains: (own.grown(gains), own.mean(gains, shares)), state.mixture, gains
         )
-        wealth, log_wealth, _ = state.wealth.multiply(jnp.log1p(gain), inner.fault == 0)
-        return state._replace(mixture=mixture, wealth=wealth), Info(log_wealth, inner.saturated, inner.fault)
+        wealth, log_wealth, fault = state.wealth.multiply(jnp.log1p(gain), inner.fault == 0, room=room)
+        fault = jnp.where(inner.fault == 0, fault, inner.fault)
+        return state._replace(mixture=mixture, wealth=wealth), Info(log_wealth, inner.saturated, fault)
+
+    def rounds_read(self, state: _ToleranceState) -> Array:
+        return state.seen
 
     def evidence(self, state: _ToleranceState) -> Evidence | None:
         return self.test.evidence(state.inner)

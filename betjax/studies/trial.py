@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from betjax.core.blocks import pad_to_blocks
 from betjax.core.component import Component, PyTree, static
 from betjax.core.numerics import cast_like, throughout_batch
 from betjax.core.protocol import SequentialTest, play
 from betjax.core.rounds import Rounds
-from betjax.core.run import pad_to_blocks
 from betjax.recipes.invariance_test import Pairing
 from betjax.studies.source import IID, Draw, Source, checked_rows
 

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from betjax.core.blocks import read_from_start
 from betjax.core.component import PyTree
 from betjax.core.numerics import count_rows
 from betjax.core.protocol import BettingTest, checked_alpha, play
 from betjax.core.rounds import Rounds
-from betjax.core.run import pad_to_blocks
 from betjax.recipes.panel import Panel
 from betjax.studies.source import Draw
 
@@ -25,17 +25,14 @@ def smooth_stopping_time(test: BettingTest, xs: PyTree, ys: PyTree, alpha: float
     It is differentiable in the test's settings and in the data. Blocks after a sure rejection are skipped.
     """
     rounds, threshold = Rounds.of(xs, ys), -jnp.log(alpha)
-    blocks = jax.tree.map(
-        lambda leaf: leaf.reshape(-1, test.block_size, *leaf.shape[1:]), pad_to_blocks(rounds, test.block_size)
-    )
 
     def read(state: PyTree, peak: Array, block: Rounds) -> tuple[PyTree, Array]:
         state, info = play(test, state, block)
-        highest = jnp.where(np.tri(test.block_size, dtype=bool), info.log_wealth, -jnp.inf).max(axis=1)
+        highest = jnp.where(np.tri(count_rows(block), dtype=bool), info.log_wealth, -jnp.inf).max(axis=1)
         return state, jnp.maximum(peak, highest).astype(peak.dtype)
 
     def skip(state: PyTree, peak: Array, block: Rounds) -> tuple[PyTree, Array]:
-        return state, jnp.full(test.block_size, jnp.inf, peak.dtype)
+        return state, jnp.full(count_rows(block), jnp.inf, peak.dtype)
 
     @jax.checkpoint
     def one_block(carry: tuple[PyTree, Array], block: Rounds) -> tuple[tuple[PyTree, Array], Array]:
@@ -43,7 +40,7 @@ def smooth_stopping_time(test: BettingTest, xs: PyTree, ys: PyTree, alpha: float
         return (state, peaks[-1]), peaks
 
     start = test.init(jax.random.key(0), rounds.example), jnp.zeros_like(threshold)
-    peaks = jax.lax.scan(one_block, start, blocks)[1].ravel()[: count_rows(rounds)]
+    peaks = read_from_start(one_block, start, rounds, test.block_size, remat=False)[1]
     return jax.nn.sigmoid((threshold - peaks) / _TEMPERATURE).sum()
 
 
