@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -29,6 +30,25 @@ class Bettor(Component):
         """The state after a payoff in [-1, 1] has been settled."""
         return state
 
+    def bet_one_sided(self, state: PyTree) -> Array:
+        """`bet` under a one-sided null, where the game raises a negative bet to 0."""
+        return self.bet(state)
+
+    def learn_one_sided(self, state: PyTree, payoff: Array) -> PyTree:
+        """`learn` under a one-sided null, whose payoffs have no upper bound.
+
+        By default they are cut off at 1. That hides the size of rare large wins, so override this if they matter.
+        """
+        return self.learn(state, jnp.where(payoff > 1, 1, payoff))
+
+
+def _plausible_bet(bet: Array, curvature: Array) -> Array:
+    """Where to take the slope of a large win: at the bet, but no nearer to 0 than a bet's standard error.
+
+    At 0 one huge win would make every later step tiny. Here it at most doubles the curvature.
+    """
+    return jnp.maximum(bet, jax.lax.rsqrt(jnp.maximum(curvature, 1)))
+
 
 class _NewtonState(NamedTuple):
     bet: Array
@@ -48,9 +68,17 @@ class ONS(Bettor):
         return state.bet
 
     def learn(self, state: _NewtonState, payoff: Array) -> _NewtonState:
-        slope = payoff / (1 + state.bet * payoff)
-        curvature = state.curvature + slope**2
-        return _NewtonState(jnp.clip(state.bet + ONS_RATE * slope / curvature, -0.5, 0.5), curvature)
+        return self._stepped(state.bet, state.curvature, payoff / (1 + state.bet * payoff))
+
+    def learn_one_sided(self, state: _NewtonState, payoff: Array) -> _NewtonState:
+        # The small losses between rare large wins lead the bet far below 0, so such a win starts from the bet placed.
+        bet = jnp.where(payoff > 1, jnp.maximum(state.bet, 0), state.bet)
+        about = jnp.where(payoff > 1, _plausible_bet(bet, state.curvature), bet)
+        return self._stepped(bet, state.curvature, payoff / (1 + about * payoff))
+
+    def _stepped(self, bet: Array, curvature: Array, slope: Array) -> _NewtonState:
+        curvature = curvature + slope**2
+        return _NewtonState(jnp.clip(bet + ONS_RATE * slope / curvature, -0.5, 0.5), curvature)
 
 
 class _Moments(NamedTuple):
@@ -88,6 +116,12 @@ class AGRAPA(Bettor):
     def learn(self, state: _Moments, payoff: Array) -> _Moments:
         return _Moments(state.total + payoff, state.total_squares + payoff**2)
 
+    def learn_one_sided(self, state: _Moments, payoff: Array) -> _Moments:
+        # A parabola about 0 fits the log of a large win badly, so that one is taken about a plausible bet.
+        about = jnp.where(payoff > 1, _plausible_bet(self.bet(state), self.prior_variance + state.total_squares), 0)
+        slope = payoff / (1 + about * payoff)
+        return _Moments(state.total + slope + about * slope**2, state.total_squares + slope**2)
+
 
 class UniversalPortfolio(Bettor):
     """Cover's mixture of constant bets. It trails the best of them by at most `log(size)`.
@@ -110,6 +144,16 @@ class UniversalPortfolio(Bettor):
 
     def learn(self, state: Mixture, payoff: Array) -> Mixture:
         return state.grown(self._grid(state) * payoff)
+
+    def bet_one_sided(self, state: Mixture) -> Array:
+        return state.mean(self._positive_grid(state))
+
+    def learn_one_sided(self, state: Mixture, payoff: Array) -> Mixture:
+        return state.grown(self._positive_grid(state) * payoff)
+
+    def _positive_grid(self, state: Mixture) -> np.ndarray:
+        """The arcsine law on [0, 1). It starts at 0, and is finest there, as rare large wins need."""
+        return (np.sin(np.arange(self.size) * np.pi / (2 * self.size)) ** 2).astype(state.log_wealths.dtype)
 
     def _grid(self, state: Mixture) -> np.ndarray:
         return np.cos((np.arange(self.size) + 0.5) * np.pi / self.size).astype(state.log_wealths.dtype)

@@ -80,10 +80,14 @@ class Game(WitnessTest):
 
     def _bet_on_score(self, scale: PyTree, past: PyTree, gaps: Array, present: Array) -> PyTree:
         payoff = self.hypothesis.payoff(functools.partial(self.payoff.squash, scale), gaps, present)
-        lowest = 0 if self.backs_witness or self.hypothesis.one_sided else -1
-        bet = jnp.clip(self.bettor.bet(past), lowest, 1).astype(gaps.dtype)
+        if self.hypothesis.one_sided:
+            lowest, wanted, learned = 0, self.bettor.bet_one_sided(past), self.bettor.learn_one_sided(past, payoff)
+        else:
+            lowest, wanted = 0 if self.backs_witness else -1, self.bettor.bet(past)
+            learned = self.bettor.learn(past, payoff)
+        bet = jnp.clip(wanted, lowest, 1).astype(gaps.dtype)
         bets = Bets(jnp.where(jnp.isfinite(gaps).all(), bet * payoff, jnp.nan), payoff, bet)
-        return self.payoff.learn(scale, gaps[0]), self.bettor.learn(past, jnp.where(payoff > 1, 1, payoff)), bets
+        return self.payoff.learn(scale, gaps[0]), learned, bets
 
     def scores(self, state: State, points: PyTree) -> Array:
         """The witness learned so far at each row of `points`: high where x is more common than y."""
