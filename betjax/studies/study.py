@@ -27,7 +27,7 @@ class Study:
     unit: str = "pairs"
     """What the test reads: pairs, larger rounds, or the observations of one stream."""
     per_round: int = 1
-    """How many of those a round reads. Printed figures and plots count them; the arrays count rounds."""
+    """How many of those a round reads. Printed figures, `summary` and plots count them; the arrays count rounds."""
 
     @property
     def trials(self) -> int:
@@ -75,11 +75,15 @@ class Study:
         return np.clip((centre - reach) / (1 + pull), 0, power), np.clip((centre + reach) / (1 + pull), power, 1)
 
     def summary(self) -> dict[str, float]:
-        """The headline figures by name, fit for one row of a table."""
-        names = ("trials", "horizon", "rejection_rate", "mean_stopping_time", "standard_error", "censored_share")
-        figures = {name: getattr(self, name) for name in names}
-        if self.per_round > 1:
-            figures[f"mean_{self.unit}"] = self.mean_stopping_time * self.per_round
+        """The headline figures by name, fit for one row of a table. Times count `unit`s, as printed figures do."""
+        figures = {
+            "trials": self.trials,
+            "horizon": self.horizon * self.per_round,
+            "rejection_rate": self.rejection_rate,
+            "mean_stopping_time": self.mean_stopping_time * self.per_round,
+            "standard_error": self.standard_error * self.per_round,
+            "censored_share": self.censored_share,
+        }
         if self.width is not None:
             figures |= {"coverage": self.coverage, "mean_final_width": float(self.width[:, -1].mean())}
         return figures

@@ -45,7 +45,7 @@ def sweep(
         options: Passed on to `simulate`.
 
     Returns:
-        The labels, `Study.summary()`, Wilson's 95% interval for the rejection rate, and the `unit` that is read.
+        The labels, `Study.summary()`, Wilson's 95% interval for the rejection rate, and the `unit` of its times.
     """
     import pandas as pd
 

@@ -114,7 +114,7 @@ def test_crossed_rounds_are_printed_as_the_observations_that_they_read():
         bj.independence(bj.witnesses.Fixed(lambda z: (z[0] * z[1]).sum()), crossed=True), SHIFT, KEY, 2, 30
     )
     assert "up to 60 observations, 2 to a round" in repr(study)
-    assert study.summary()["mean_observations"] == 2 * study.mean_stopping_time
+    assert study.summary()["mean_stopping_time"] == 2 * study.mean_stopping_time
 
 
 def spoiled(shift, key, n):

@@ -26,6 +26,19 @@ def test_a_test_can_be_built_from_each_source():
     assert table.mean_stopping_time[0] > 3 * table.mean_stopping_time[1]
 
 
+def test_times_are_in_the_unit_that_is_named():
+    test = bj.independence(bj.witnesses.Fixed(lambda z: (z[0] * z[1]).sum()), crossed=True)
+
+    def dependent(key, n):
+        x, noise = jax.random.normal(key, (2, n, 1))
+        return x, x + noise
+
+    [row] = bj.sweep({"crossed": test}, {"linear": dependent}, KEY, 10, 100, studies=True).itertuples()
+    assert (row.unit, row.horizon) == ("observations", 200)
+    assert row.mean_stopping_time == 2 * row.study.stopping_time.mean()
+    assert row.standard_error == 2 * row.study.standard_error > 0
+
+
 def test_mistakes_are_named():
     with pytest.raises(TypeError, match="dict"):
         bj.sweep([bj.auto()], {"blobs": bj.sources.Blobs()}, KEY)
