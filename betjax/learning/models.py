@@ -4,13 +4,14 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from betjax.core.component import PyTree, static
+from betjax.core.modules import is_a, is_module
 from betjax.core.numerics import count_rows, float_dtype, take_rows
 from betjax.learning.networks import Custom, Network
 
@@ -19,6 +20,10 @@ _MODES = {
     **dict.fromkeys(("train", "training", "is_training"), True),
     **dict.fromkeys(("deterministic", "inference", "use_running_average"), False),
 }
+_EXPECTED = (
+    "network must be a Flax or Equinox model, a function from a key to one, a Network or a pair of functions "
+    "(init, apply)"
+)
 
 
 class Model(Network):
@@ -32,19 +37,21 @@ class Model(Network):
         variables: The arrays that it came with, if any.
         frozen: Parts that are neither trained nor put in training mode: dotted names, found anywhere in a path.
         axis: The name of the batch's axis.
+        build: `key -> model`. If set, each run starts from a model of its own instead of from `variables`.
     """
 
     structure: Any = static()
     variables: PyTree = None
     frozen: tuple[str, ...] = static(default=())
     axis: str = "batch"
+    build: Callable[[Array], Any] | None = static(default=None)
 
     def forward(self, weights: PyTree, point: PyTree, key: Array, training: bool) -> tuple[Array, PyTree]:
         """The outputs for one observation, and the weights after."""
         raise NotImplementedError
 
     def init(self, key: Array, example: PyTree) -> PyTree:
-        return self.variables
+        return self.variables if self.build is None else _built(self.build, key, self.frozen).init(key, example)
 
     def apply(self, weights: PyTree, point: PyTree) -> Array:
         return self.forward(weights, _narrowed(point, weights), jax.random.key(0), training=False)[0]
@@ -71,8 +78,8 @@ class Linen(Model):
     """A Flax linen module. A bound one starts from its own variables."""
 
     def init(self, key: Array, example: PyTree) -> PyTree:
-        if self.variables is not None:
-            return self.variables
+        if self.variables is not None or self.build:
+            return super().init(key, example)
         return self._call(self.structure.init, False, {"params": key, "dropout": key}, _batch_of_one(example))
 
     def forward(self, weights: PyTree, point: PyTree, key: Array, training: bool) -> tuple[Array, PyTree]:
@@ -94,7 +101,7 @@ class Linen(Model):
             vars(layer)[flag] = asked or not training or self._is_frozen(layer.path)
             if training and isinstance(layer, linen.BatchNorm):
                 vars(layer)["axis_name"] = self.axis
-            return call(args[0], **kwargs)
+            return call(*args[:1], *(None for _ in args[1:2]), *args[2:], **kwargs)
 
         with linen.intercept_methods(set_mode):
             return method(*arguments, **options, **_arguments(self.structure, training))
@@ -149,24 +156,34 @@ def as_network(model: Any, frozen: str | Sequence[str] = ()) -> Network:
     """The network that a recipe's argument describes."""
     frozen = (frozen,) if isinstance(frozen, str) else tuple(frozen)
     parts = model if isinstance(model, tuple | list) and len(model) == 2 else (model, None)
-    if _is_a(model, "flax.linen", "Module"):
+    if is_a(model, "flax.linen", "Module"):
         module, variables = (model, None) if model.scope is None else model.unbind()
         return Linen(module, variables and dict(variables), frozen)
-    if _is_a(model, "flax.nnx", "Module"):
+    if is_a(model, "flax.nnx", "Module"):
         nnx = sys.modules["flax.nnx"]
         structure, params, state = nnx.split(nnx.clone(model), nnx.Param, ...)
         return NNX(structure, {"params": params, "state": state}, frozen)
-    if _is_a(parts[0], "equinox", "Module") and not callable(parts[1]):
+    if is_a(parts[0], "equinox", "Module") and not callable(parts[1]):
         return _from_equinox(parts[0], parts[1], frozen)
+    if callable(model) and not isinstance(model, type | Network):
+        return _built(model, jax.random.key(0), frozen).replace(variables=None, build=model)
     if frozen:
         raise TypeError("frozen names parts of a Flax or Equinox model. For another network, use optax.partition")
     if isinstance(model, Network):
         return model
     if all(map(callable, parts)):
         return Custom(*parts)
-    raise TypeError(
-        f"network must be a Flax or Equinox model, a Network or a pair of functions (init, apply), not {model!r:.200}"
-    )
+    raise TypeError(f"{_EXPECTED}, not {model!r:.200}")
+
+
+def _built(build: Callable[[Array], Any], key: Array, frozen: tuple[str, ...]) -> Model:
+    try:
+        model = build(key)
+    except (TypeError, ValueError, IndexError) as error:
+        raise TypeError(f"{_EXPECTED}, but {build!r:.200} failed on a random key") from error
+    if not is_module(model[0] if isinstance(model, tuple) else model):
+        raise TypeError(f"{_EXPECTED}, but {build!r:.200} gave {model!r:.80}")
+    return cast(Model, as_network(model, frozen))
 
 
 def _from_equinox(model: Any, state: Any, frozen: tuple[str, ...]) -> Equinox:
@@ -190,10 +207,6 @@ def _from_equinox(model: Any, state: Any, frozen: tuple[str, ...]) -> Equinox:
     params, constants = eqx.partition(arrays, eqx.is_inexact_array)
     variables = {"params": params, "constants": constants, "state": state}
     return Equinox(structure, variables, frozen, norms[0].axis_name if norms else Model.axis)
-
-
-def _is_a(value: Any, library: str, name: str) -> bool:
-    return library in sys.modules and isinstance(value, getattr(sys.modules[library], name))
 
 
 def _arguments(model: Any, training: bool, **others: Any) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Networks that a neural witness can train."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +23,13 @@ _WAVE_GAIN = 16.0
 
 class Network(Component):
     """A function of weights and one observation. Several outputs are rival heads, each trained to win alone."""
+
+    @staticmethod
+    def of(model: Any, frozen: str | Sequence[str] = ()) -> "Network":
+        """Anything that `neural` takes, such as a Flax or Equinox model, with its weights apart from its functions."""
+        from betjax.learning.models import as_network  # which imports this module
+
+        return as_network(model, frozen)
 
     def init(self, key: Array, example: PyTree) -> PyTree:
         """The first weights, a pytree of float arrays, for observations shaped like `example`."""

@@ -37,8 +37,8 @@ def neural(
     """Bet on a network that is trained online to maximise log-wealth. It is valid whatever the network does.
 
     Args:
-        network: A Flax linen, Flax NNX or Equinox model; an Equinox `(model, state)`; a `Network`; or a pair of
-            functions `init(key, example) -> weights` and
+        network: A Flax linen, Flax NNX or Equinox model; an Equinox `(model, state)`; a function from a key to one
+            of those, so that each run starts afresh; a `Network`; or a pair `init(key, example) -> weights` and
             `apply(weights, observation) -> score`. By default, `networks.Multiscale()`, which needs no tuning.
         optimizer: An optax optimizer, or a function from a learning rate to one, such as `optax.adamw`.
             By default, Adam.

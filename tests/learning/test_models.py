@@ -133,12 +133,63 @@ def test_fixed_features_give_the_wealth_of_working_them_out_beforehand():
     np.testing.assert_allclose(warm.scores(warm.init(KEY, XS[0]), XS), test.scores(state, XS))
 
 
+def test_linen_layers_take_their_arguments_by_name_or_by_position():
+    class Spelled(nn.Module):
+        @nn.compact
+        def __call__(self, x):
+            x = nn.Dropout(0.5)(inputs=nn.BatchNorm(use_running_average=True)(x=nn.Dense(16)(x)))
+            return x, nn.Dropout(0.5)(jnp.ones(32), False, KEY)
+
+    network = as_network(Spelled())
+    (named, placed), _ = network.apply_in_training(network.init(KEY, XS[0]), XS[[0, 0]], KEY)
+    assert (named[0] != named[1]).any()
+    assert set(np.ravel(placed)) == {0, 2}
+    np.testing.assert_array_equal(*placed, err_msg="the key that it was given should decide the mask")
+
+
+BUILDERS = {
+    "equinox": lambda key: eqx.nn.MLP(2, 1, 8, 1, key=key),
+    "equinox with a state": lambda key: eqx.tree_at(
+        lambda model: model.first, InEquinox("ema"), eqx.nn.Linear(2, 16, key=key)
+    ),
+    "nnx": lambda key: InNNX(nnx.Rngs(key)),
+    "linen": lambda key: WithMode(),
+}
+
+
+@pytest.mark.parametrize("name", BUILDERS)
+@pytest.mark.slow
+def test_a_function_of_a_key_starts_each_trial_afresh(name):
+    study = bj.simulate(bj.neural(BUILDERS[name]), lambda key, n: (XS, YS), KEY, 3, 200, paths=True)
+    assert len(set(study.log_wealth[:, 3])) == 3
+    assert study.rejected.all()
+
+
+def test_a_witness_of_your_own_can_start_a_model_afresh():
+    class Own(bj.Witness):
+        network: bj.networks.Network
+
+        def init(self, key, example):
+            return self.network.init(key, example)
+
+        def score(self, weights, point):
+            return self.network.apply(weights, point)
+
+    test = bj.Game(Own(bj.networks.Network.of(BUILDERS["equinox"])))
+    for key in jax.random.split(KEY):
+        model = BUILDERS["equinox"](key)
+        expected = np.tanh(jax.vmap(model)(XS[:8]) - jax.vmap(model)(YS[:8])).ravel()
+        np.testing.assert_allclose(bj.run(test, XS[:8], YS[:8], key=key).payoff, expected, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("build", "error", "message"),
     [
         (lambda: bj.neural(WithMode(), frozen="frist"), ValueError, "no part 'frist'.*first.kernel"),
         (lambda: bj.neural(frozen="linear"), TypeError, "Flax or Equinox"),
         (lambda: bj.neural(eqx.nn.make_with_state(InEquinox)("ema")[0]), ValueError, r"\(model, state\)"),
+        (lambda: bj.neural(jnp.sin), TypeError, "network must be.*failed on a random key"),
+        (lambda: bj.neural(jax.random.normal), TypeError, "network must be.*gave"),
         (lambda: bj.neural(WithMode), TypeError, "network must be"),
     ],
 )
