@@ -246,3 +246,96 @@ def test_a_longer_check_catches_a_late_cheat():
     bj.testing.check(LateCheat())
     with pytest.raises(AssertionError, match="not fair"):
         bj.testing.check(LateCheat(), length=400)
+
+
+class InBlocksOfEight(bj.Witness):
+    @property
+    def block_size(self):
+        return 8
+
+
+def test_suite_catches_a_witness_that_takes_every_block_for_a_whole_one():
+    class Rounding(InBlocksOfEight):
+        def init(self, key, example):
+            return 0
+
+        def gaps(self, seen, xs, ys):
+            gaps = (xs - ys)[:, 0] * jnp.cos(seen + jnp.arange(len(xs)))
+            return seen + (1 if len(xs) == 1 else self.block_size), gaps
+
+    with pytest.raises(AssertionError, match="depends on where the stream is cut"):
+        testing.check(Rounding())
+
+
+class MasksTooLate(InBlocksOfEight):
+    """Its block holds each row's distance from itself, which it never uses. A single step holds none."""
+
+    def gaps(self, state, xs, ys):
+        centres = xs + ys
+        distances = jnp.linalg.norm(centres[1:, None] - centres[None, :-1], axis=-1)
+        return state, (xs - ys)[:, 0] + 0 * distances.sum()
+
+
+class LearnsUnseen(InBlocksOfEight):
+    """Within a block, its gradient misses what it learns."""
+
+    def init(self, key, example):
+        return jnp.zeros(example.shape)
+
+    def gaps(self, total, xs, ys):
+        earlier = total + jnp.tri(len(xs), k=-1) @ jax.lax.stop_gradient(xs - ys)
+        return total + (xs - ys).sum(axis=0), jnp.sum(earlier * (xs - ys), axis=1) / 10
+
+
+@pytest.mark.parametrize(
+    ("witness", "message"),
+    [(MasksTooLate(), "finite by step, but not by run"), (LearnsUnseen(), "gradients.*disagree")],
+)
+@pytest.mark.slow
+def test_suite_catches_a_gradient_that_blocks_spoil(witness, message):
+    with pytest.raises(AssertionError, match=message):
+        testing.check(witness)
+    testing.check(witness, gradients=False)
+
+
+@pytest.mark.parametrize(
+    ("witness", "message"),
+    [
+        (witnesses.Fixed(lambda point: jnp.sqrt(jnp.maximum(point[0], 0))), "not finite"),
+        (witnesses.KolmogorovSmirnov(16), "cannot be differentiated"),
+    ],
+)
+@pytest.mark.slow
+def test_a_gradient_is_required_only_on_request(witness, message):
+    testing.check(witness, width=1, length=12)
+    with pytest.raises(AssertionError, match=message):
+        testing.check(witness, width=1, length=12, gradients=True)
+
+
+class Overflows(bj.Bettor):
+    def init(self, dtype):
+        return jnp.zeros((), dtype)
+
+    def bet(self, state):
+        return state
+
+    def learn(self, state, payoff):
+        return jnp.log(payoff)
+
+
+class Rooted(bj.Payoff):
+    def squash(self, state, gap):
+        return jnp.sqrt(gap)
+
+
+@pytest.mark.parametrize(("sound", "broken"), [(bettors.AGRAPA(), Overflows()), (payoffs.Linear(), Rooted())])
+@pytest.mark.slow
+def test_suite_takes_a_bettor_or_a_payoff_alone(sound, broken):
+    testing.check(sound, gradients=True)
+    with pytest.raises(AssertionError, match="NOT_FINITE"):
+        testing.check(broken)
+
+
+def test_suite_names_what_it_takes():
+    with pytest.raises(TypeError, match="a payoff or a bettor"):
+        testing.check(bj.kernels.Gaussian())
