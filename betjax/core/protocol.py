@@ -194,6 +194,11 @@ class BettingTest(SequentialTest):
         """Whether swapping a pair turns each win into a loss, so that the wins bound the distance between the laws."""
         return self.null == "distributions" and self.takes_rounds and self.takes_paired_rows
 
+    @property
+    def goes_stale(self) -> bool:
+        """Whether a long quiet stretch makes its `strands` slow to win after a change, as it does a learned bet."""
+        return True
+
     def one_sided(self) -> "BettingTest":
         """The test without bets against a witness that learns its own sign. Samples that are too alike pay those."""
         return self

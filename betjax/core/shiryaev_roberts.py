@@ -12,7 +12,8 @@ from betjax.core.component import PyTree
 from betjax.core.domain import Domain
 from betjax.core.nulls import Subject
 from betjax.core.numerics import float_dtype, take_rows
-from betjax.core.protocol import BettingTest, Info, RoundTest
+from betjax.core.protocol import BettingTest, Info, RoundTest, Strands
+from betjax.core.restarts import Restarts
 from betjax.core.rounds import Rounds
 
 
@@ -40,12 +41,14 @@ class ShiryaevRoberts(RoundTest):
     Attributes:
         test: Any betting test.
         every: The least mean number of rounds to a false alarm. It takes the place of `alpha`.
-        fed_rounds: After so many rounds nothing more is fed in, and the wealth plays on.
+        fed_rounds: After so many rounds nothing more is fed in, and the wealth plays on. By default it is fed for ever,
+            and a test that `goes_stale` is played in several copies that restart. With a limit, the caller is
+            taken to start new detectors instead.
     """
 
     test: BettingTest
     every: float | Array
-    fed_rounds: float | Array = math.inf
+    fed_rounds: float | Array | None = None
 
     def validate(self) -> None:
         if not isinstance(self.test, BettingTest):
@@ -53,16 +56,15 @@ class ShiryaevRoberts(RoundTest):
         self.require("every", lambda every: 1 <= every < math.inf, "finite and at least 1")
 
     def init(self, key: Array, example: PyTree) -> DetectionState:
-        inner, zero = self.test.init(key, example), jnp.zeros((), float_dtype(example))
-        _, strands = jax.eval_shape(self.test.strands, inner, take_rows(Rounds(*[example] * self.streams), None), zero)
+        inner, zero = (self._restarts or self.test).init(key, example), jnp.zeros((), float_dtype(example))
+        seen, block = jnp.zeros((), jnp.int32), take_rows(Rounds(*[example] * self.streams), None)
+        _, strands = jax.eval_shape(lambda *given: self._strands(*given), inner, block, zero, seen)
         nothing = jnp.zeros(strands.gains.shape[1:], zero.dtype)
-        return DetectionState(
-            inner, zero, jnp.zeros((), jnp.int32), _Holdings(nothing, nothing, zero - jnp.log(self.every))
-        )
+        return DetectionState(inner, zero, seen, _Holdings(nothing, nothing, zero - jnp.log(self.every)))
 
     def play(self, state: DetectionState, rounds: Rounds) -> tuple[DetectionState, Info]:
-        inner, (gains, shares, info) = self.test.strands(state.inner, rounds, state.level)
-        fed = state.seen + jnp.arange(len(gains)) < self.fed_rounds
+        inner, (gains, shares, info) = self._strands(state.inner, rounds, state.level, state.seen)
+        fed = state.seen + jnp.arange(len(gains)) < (math.inf if self.fed_rounds is None else self.fed_rounds)
         log_feeds = jnp.where(fed, -jnp.log(self.every), -jnp.inf).astype(gains.dtype)
         gains = jnp.where(info.fault[:, None] == 0, gains, 0)
         holdings, path = jax.lax.scan(
@@ -70,6 +72,14 @@ class ShiryaevRoberts(RoundTest):
         )
         state = DetectionState(inner, info.log_wealth[-1], state.seen + len(gains), holdings)
         return state, Info(path, info.saturated, info.fault)
+
+    def _strands(self, inner: PyTree, rounds: Rounds, level: Array, seen: Array) -> tuple[PyTree, Strands]:
+        restarts = self._restarts
+        return restarts.strands(inner, rounds, seen) if restarts else self.test.strands(inner, rounds, level)
+
+    @property
+    def _restarts(self) -> Restarts | None:
+        return Restarts(self.test) if self.fed_rounds is None and self.test.goes_stale else None
 
     def rounds_read(self, state: DetectionState) -> Array:
         return state.seen
@@ -100,7 +110,7 @@ class ShiryaevRoberts(RoundTest):
 
     @property
     def block_size(self) -> int:
-        return self.test.block_size
+        return (self._restarts or self.test).block_size
 
     @property
     def domain(self) -> Domain:

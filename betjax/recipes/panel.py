@@ -121,6 +121,10 @@ class Panel(WitnessTest):
             return None
         return Evidence(jax.nn.logsumexp(jnp.stack(list(kinds.values())), 0), kinds, jnp.asarray(pairs), dependence)
 
+    @property
+    def goes_stale(self) -> bool:
+        return False  # its strands are constant bets
+
     def within(self, horizon: int) -> "Panel":
         return self.replace(experts=self.scorer.within(horizon).members)
 

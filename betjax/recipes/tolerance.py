@@ -102,6 +102,10 @@ class Tolerant(RoundTest, BettingTest):
         return False
 
     @property
+    def goes_stale(self) -> bool:
+        return self.test.goes_stale
+
+    @property
     def block_size(self) -> int:
         return math.gcd(_BLOCK_SIZE, self.test.block_size)
 

@@ -35,6 +35,42 @@ def test_false_alarms_are_rare_and_a_change_is_found_soon():
     assert times[times > 100].mean() < 125
 
 
+@pytest.mark.slow
+def test_a_long_quiet_stretch_does_not_slow_a_learned_test():
+    detector = bj.ShiryaevRoberts(bj.kernel_mmd(), every=10_000)
+    before, after = bj.sources.GaussianShift(0, 2), bj.sources.GaussianShift(1, 2)
+
+    def delay(at):
+        source = bj.sources.ChangePoint(before, after, at)
+        times = bj.simulate(detector, source, jax.random.key(0), 60, 2600).stopping_time
+        return times[times > at].mean() - at
+
+    assert delay(2000) < 1.25 * delay(20) < 100
+
+
+@pytest.mark.slow
+def test_restarts_keep_the_time_to_a_false_alarm():
+    detector, quiet = bj.ShiryaevRoberts(bj.kernel_mmd(), every=300), bj.sources.GaussianShift(0, 2)
+    assert bj.simulate(detector, quiet, jax.random.key(0), 500, 2048).mean_stopping_time > 300
+
+
+def test_a_fault_outlasts_a_restart(rng):
+    class FailsWhileYoung(bj.Witness):
+        def init(self, key, example):
+            return 0
+
+        def score(self, age, point):
+            return jnp.where((age < 10) & (point > 100), jnp.nan, 0.0)
+
+        def learn(self, age, x, y):
+            return age + 1
+
+    xs, ys = rng.normal(size=(2, 192))
+    xs[70] = 1000
+    faults = bj.run(bj.ShiryaevRoberts(bj.Game(FailsWhileYoung()), 1000), xs, ys).fault
+    assert (faults == np.where(np.arange(192) < 70, 0, bj.Fault.NOT_FINITE)).all()
+
+
 def test_online_mmd_is_the_unbiased_statistic_and_keeps_its_rate(rng):
     detector = bj.competitors.online_mmd(rng.normal(size=(300, 2)), every=100, window=8, simulations=3000)
     ys = rng.normal(size=(20, 2))
