@@ -1,8 +1,9 @@
 """Plots of studies and witnesses. Each draws on `ax`, or on a new pyplot figure, and returns the axes."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +15,8 @@ from betjax.studies.study import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.transforms import Bbox
 
 __all__ = ["power_curves", "stopping_times", "wealth_fan", "witness"]
 
@@ -31,7 +34,7 @@ def power_curves(
         confidence: The level of the pointwise band around each curve; None for no band.
         ax: Where to draw.
     """
-    named, ax, entries = _by_name(studies), axes_or_new(ax), []
+    named, ax, entries = _by_name(studies), _axes(ax), []
     for position, (name, study) in enumerate(named.items()):
         pairs = _some_pairs(study.horizon)
         read = pairs * study.per_round
@@ -44,7 +47,7 @@ def power_curves(
     ax.set(xlabel=f"{_unit(named)} read", ylabel="share rejected")
     ax.set_ylim(bottom=0)
     ax.margins(x=0)
-    add_legend(ax, entries)
+    _clear_legend(ax, entries)
     return ax
 
 
@@ -56,7 +59,7 @@ def stopping_times(studies: Study | Mapping[str, Study], *, bins: int = 40, ax: 
         bins: The most bins to use. Each holds the same whole number of pairs.
         ax: Where to draw.
     """
-    named, ax, entries = _by_name(studies), axes_or_new(ax), []
+    named, ax, entries = _by_name(studies), _axes(ax), []
     stopped = {name: s.stopping_time[s.rejected | s.accepted] * s.per_round for name, s in named.items()}
     longest = max(int(times.max(initial=0)) for times in stopped.values()) or max(s.horizon for s in named.values())
     step = math.lcm(*(study.per_round for study in named.values()))
@@ -69,7 +72,7 @@ def stopping_times(studies: Study | Mapping[str, Study], *, bins: int = 40, ax: 
         mean, cut = f"{study.mean_stopping_time * study.per_round:,.0f}", study.censored_share
         entries.append((outline, f"{name}: mean over {mean}, {cut:.1%} cut off" if cut else f"{name}: mean {mean}"))
     ax.set(xlabel=f"{_unit(named)} read on stopping", ylabel="share of trials")
-    add_legend(ax, entries)
+    _clear_legend(ax, entries)
     return ax
 
 
@@ -83,7 +86,7 @@ def wealth_fan(study: Study, *, paths: int = 10, ax: "Axes | None" = None) -> "A
     """
     if study.log_wealth is None:
         raise ValueError("this study kept no wealth paths: run simulate with paths=True")
-    ax, pairs = axes_or_new(ax), _some_pairs(study.horizon)
+    ax, pairs = _axes(ax), _some_pairs(study.horizon)
     # Powers of ten on a linear axis, since the wealth itself soon overflows.
     digits = study.log_wealth[:, pairs - 1] / np.log(10)
     lowest, low, median, high, highest = np.quantile(digits, [0.05, 0.25, 0.5, 0.75, 0.95], axis=0)
@@ -97,8 +100,56 @@ def wealth_fan(study: Study, *, paths: int = 10, ax: "Axes | None" = None) -> "A
     ax.set(xlabel=f"{study.unit} read", ylabel="log10 of wealth")
     ax.margins(x=0)
     labels = ("median", "middle 50%", "middle 90%", f"reject at {1 / study.alpha:g}")
-    add_legend(ax, list(zip((line, inner, outer, threshold), labels, strict=True)))
+    _clear_legend(ax, list(zip((line, inner, outer, threshold), labels, strict=True)))
     return ax
+
+
+def _axes(ax: "Axes | None") -> "Axes":
+    """`ax`, or the axes of a new figure that embeds TrueType fonts. Publishers refuse matplotlib's usual Type 3."""
+    if ax is None:
+        ax = axes_or_new(None)
+        vars(ax.figure)["savefig"] = functools.partial(_save_with_truetype, ax.figure.figure)
+    return ax
+
+
+def _save_with_truetype(figure: "Figure", *arguments: Any, **options: Any) -> None:
+    from matplotlib import rc_context
+
+    with rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):  # they are read on saving, and have no other switch
+        type(figure).savefig(figure, *arguments, **options)
+
+
+def _clear_legend(ax: "Axes", entries: Sequence[tuple[Any, object]]) -> None:
+    """A legend within the axes if it hides nothing there. Otherwise below them, if the figure will make room."""
+    from matplotlib.transforms import ScaledTranslation
+
+    add_legend(ax, entries)
+    figure, inside = ax.figure.figure, ax.get_legend()
+    if inside is None or figure.get_layout_engine() is None:
+        return
+    figure.draw_without_rendering()
+    if not _hides_data(ax, inside.get_window_extent()):
+        return
+    depth = (ax.bbox.y0 - ax.xaxis.label.get_window_extent().y0) / figure.dpi
+    below = ax.transAxes + ScaledTranslation(0, -depth, figure.dpi_scale_trans)
+    columns = max(int(ax.bbox.width // inside.get_window_extent().width), 1)
+    place: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    look: dict[str, Any] = {name: getattr(inside, name) for name in ("prop", "handlelength", "labelspacing")}
+    artists = [artist for artist, _ in entries]
+    outside = ax.legend(
+        artists, ["entry"] * len(artists), ncols=columns, columnspacing=1, frameon=False, **place, **look
+    )
+    for text, (_, label) in zip(outside.get_texts(), entries, strict=True):
+        text.set(text=str(label), **LITERAL)
+
+
+def _hides_data(ax: "Axes", box: "Bbox") -> bool:
+    """Whether a curve, a histogram's outline or a dot passes through this box on the screen."""
+    curves = [line for line in ax.lines if line.get_linestyle() != "None"]
+    dots = (line.get_transform().transform(line.get_xydata()) for line in ax.lines if line not in curves)
+    outlines: list[Any] = [*curves, *ax.patches]
+    paths = (artist.get_transform().transform_path(artist.get_path()) for artist in outlines)
+    return any(map(box.count_contains, dots)) or any(path.intersects_bbox(box, filled=False) for path in paths)
 
 
 def _by_name(studies: Study | Mapping[str, Study]) -> Mapping[str, Study]:
@@ -151,7 +202,7 @@ def witness(
     samples = [np.asarray(rows, float).reshape(-1, int(np.prod(shape))) for rows in (xs, ys)]
     grid = _grid(np.concatenate(samples))
     scores = np.asarray(game.scores(state, grid.reshape(-1, *shape))).reshape(grid.shape[:-1])
-    ax = axes_or_new(ax)
+    ax = _axes(ax)
     if grid.shape[-1] == 1:
         marks = _draw_curve(ax, grid, scores, [rows[:dots] for rows in samples])
     else:
@@ -161,7 +212,7 @@ def witness(
     ax.set_ylabel("witness" if grid.shape[-1] == 1 else columns[1], **LITERAL)
     ax.set_xlim(grid[..., 0].min(), grid[..., 0].max())
     if dots:
-        add_legend(ax, list(zip(marks, names, strict=True)))
+        _clear_legend(ax, list(zip(marks, names, strict=True)))
     return ax
 
 

@@ -88,6 +88,30 @@ def test_without_axes_a_plot_opens_a_figure():
     pyplot.close(figure)
 
 
+@pytest.mark.parametrize("curves", [1, 8])
+def test_a_legend_hides_no_curve_and_stays_on_the_page(curves):
+    rising = (np.minimum(np.arange(100) // (rate + 1) + 1, 10) for rate in np.geomspace(4, 90, curves).astype(int))
+    studies = {f"{AWKWARD} {n}": study(times, times < 10) for n, times in enumerate(rising)}
+    ax = plots.power_curves(studies, ax=Figure((4.4, 3.1), layout="constrained").subplots())
+    assert legend(ax)[:-1] == list(studies)
+    ax.figure.draw_without_rendering()
+    box = ax.get_legend().get_window_extent()
+    paths = (line.get_transform().transform_path(line.get_path()) for line in ax.lines)
+    assert not any(path.intersects_bbox(box, filled=False) for path in paths)
+    assert not box.overlaps(ax.xaxis.label.get_window_extent())
+    assert ax.figure.bbox.count_contains(box.corners()) == 4
+    assert box.overlaps(ax.bbox) == (curves == 1)
+
+
+def test_a_new_figure_embeds_truetype_fonts_and_changes_no_setting():
+    figure, file = plots.power_curves(study()).figure, io.BytesIO()
+    figure.savefig(file, format="pdf")
+    pyplot.close(figure)
+    assert b"/FontFile2" in file.getvalue()
+    assert b"/Type3" not in file.getvalue()
+    assert pyplot.rcParams["pdf.fonttype"] == 3
+
+
 def test_matplotlib_loads_on_first_use():
     subprocess.run(
         [sys.executable, "-c", "import sys, betjax.plots; assert 'matplotlib' not in sys.modules"], check=True
