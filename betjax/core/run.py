@@ -115,7 +115,8 @@ def _run_with_state(
 
 def _check_state(test: SequentialTest, state: PyTree, rounds: Rounds) -> None:
     fresh = jax.eval_shape(test.init, jax.random.key(0), rounds.example)
-    if jax.tree.map(jnp.shape, state) != jax.tree.map(jnp.shape, fresh):
+    given, wanted = ((jax.tree.structure(each), *map(jnp.shape, jax.tree.leaves(each))) for each in (state, fresh))
+    if given != wanted:
         raise ValueError(
             f"this is not a state of this {type(test).__name__} for observations of shape "
             f"{jax.tree.map(jnp.shape, rounds.example)}: pass the first of the two things that run_with_state returned"
