@@ -59,7 +59,7 @@ class Codec:
             return {"function": self._functions[id(value)]}
         if word := _WORDS.get(type(value)):
             fields = zip(_CLASSES[word][1], _field_names(type(value)), strict=True)
-            return {"is": word} | {key: self.encode(getattr(value, name)) for key, name in fields if key != "-"}
+            return {"is": word} | {key: self.encode(_field(value, name)) for key, name in fields if key != "-"}
         node = {"own": getattr(value, "__name__", type(value).__name__), "holds": self._fingerprint(value)}
         self.own_parts.append((node, value))
         return node
@@ -104,7 +104,7 @@ class Codec:
         return {"array": add_array(self.arrays, np.asarray(array, np.float32 if array.dtype.kind == "V" else None))}
 
     def _encode_fields(self, value: Any) -> dict[str, Any]:
-        return {name: self.encode(getattr(value, name)) for name in _field_names(type(value))}
+        return {name: self.encode(_field(value, name)) for name in _field_names(type(value))}
 
     def _fingerprint(self, value: Any) -> Any:
         if isinstance(value, Component):
@@ -132,6 +132,13 @@ def _settings(value: Any, visited: dict[int, Any]) -> Iterator[Any]:
     for item in inner:
         if id(item) not in visited:
             yield from _settings(item, visited)
+
+
+def _field(value: Any, name: str) -> Any:
+    """A setting is the same number whether it was given as a float or as a JAX scalar."""
+    field = getattr(value, name)
+    is_setting = isinstance(value, Component) and isinstance(field, jax.Array) and field.ndim == 0
+    return float(field) if is_setting and jnp.issubdtype(field.dtype, jnp.floating) else field
 
 
 def _field_names(cls: Any) -> tuple[str, ...]:

@@ -17,14 +17,15 @@ from betjax.design.rounds import Plan
 from betjax.design.samples import Sample, both
 from betjax.design.scores import JOINT, LEVEL, MISSING, SHARE, SIZE, Scores
 from betjax.metrics.bayes_factors import log_sum, mixture
-from betjax.metrics.gaps import along_series, among_units, by_fixed_bets, is_indicator
+from betjax.metrics.gaps import along_series, among_units, by_fixed_bets, is_indicator, when_active
 
 ROWS = "(rows)"
 """The name under which the units' numbers of rows are compared."""
 
 _KINDS = ("level", "spread", "level", "missingness", "category mix")
 _KIND_WEIGHTS = np.array([0.3, 0.1, 0.15, 0.2, 0.25])  # of a column's share, among the kinds of score that it has
-_JOINT_WEIGHT = 0.1
+_PLAINNESS = np.array([2, 1, 1, 2, 0.8])  # A shift moves other scores too, so the plainer account is preferred.
+_JOINT_WEIGHT = _ACTIVE_WEIGHT = 0.1
 _SHARE, _SHARE_OF_FEW = 0.5, 0.9  # on the summaries of many units, and of too few for the rounds to win on
 FEW_ROUNDS = 192  # From here on the rounds have learned what fixed bets know, and more.
 _ROWS_READ, _COLUMNS_READ = 2048, 64
@@ -138,9 +139,10 @@ def _by_column(partition: Partition, scores: Scores, logs: np.ndarray, shares: n
         own = read & (owners == at) & (kinds != JOINT)
         weights = (_KIND_WEIGHTS / np.bincount(kinds[own], minlength=JOINT).clip(1))[kinds[own]]
         weighted = logs[:, own] + np.log(weights / weights.sum())
-        columns[names[at]] = ColumnEvidence(
-            float(log_sum(weighted[0])), _KINDS[kinds[own][weighted[0].argmax()]], float(shares[at]), float(log_sum(weighted[2]))
-        )
+        log_evalue, kind = log_sum(weighted[0]), _KINDS[kinds[own][(weighted[2] * _PLAINNESS[kinds[own]]).argmax()]]
+        if names[at] in partition.design.dependent and SIZE in kinds[own] and (active := when_active(partition, at)) is not None:
+            log_evalue, kind = mixture(log_evalue, active, _ACTIVE_WEIGHT), "shape" if active > log_evalue else kind
+        columns[names[at]] = ColumnEvidence(float(log_evalue), kind, float(shares[at]), float(log_sum(weighted[2])))
         reach.update((names[at], float(gross + np.log(shares[at]))) for gross in weighted[1, kinds[own] == SIZE])
     if not columns:
         return SummaryEvidence()

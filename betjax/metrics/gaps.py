@@ -11,7 +11,7 @@ from betjax.design.dispersion import MOST_GROUPS, steps
 from betjax.design.echoes import design_effects
 from betjax.design.partition import Ordering, Partition
 from betjax.design.rounds import Plan
-from betjax.design.samples import both
+from betjax.design.samples import Sample, both
 from betjax.design.scores import JOINT, MISSING, SHARE, SIZE, Scores, Sums
 from betjax.design.strata import Windows
 from betjax.metrics.bayes_factors import log_sum, mixture, series_evidence, t_evidence
@@ -24,6 +24,7 @@ _IN_PART = 0.1  # the weight of the evidence that only a part of a sample has ch
 _MARGIN = math.log(1.5)  # That evidence counts only as much of a gap as lies beyond this.
 _COMPARABLE = 1.5  # Samples whose sizes are within this ratio are also compared position by position.
 _SLOPES = np.array([0.6, 2.0])  # in standard deviations of a score. Smaller gaps need more rows than these bets see.
+_FEWEST_ACTIVE = 64
 _ECHO_DOF = 8  # A sample that echoes holds about ten series.
 _ROUNDING = 1e-12  # the variance that float32 leaves in a constant score
 
@@ -92,6 +93,22 @@ def along_series(partition: Partition, ordering: Ordering, scores: Scores, chose
     effects = design_effects(ordered, scores, ordering.matched and partition.paired)[chosen]
     variances = sum(_variance_of_mean(sums, effects) for sums in parts) + white
     return np.where(effects > 1, np.minimum(logs, t_evidence(gaps**2 / variances, _ECHO_DOF)), logs)
+
+
+def when_active(partition: Partition, column: int) -> float | None:
+    """For a series that mostly rests at one value, the log e-value from its other rows alone.
+
+    Those come in bursts, and how many there are would drown what they are like.
+    """
+    ordering = next(own for own in partition.orderings if column in own.sizes)
+    sides = [own.column(column)[np.argsort(rows, kind="stable")] for own, rows in zip(partition.samples, ordering.places.of_rows, strict=True)]
+    rest = np.median(np.concatenate(sides))
+    x, y = (Sample([values[values != rest]], ("number",), 1) for values in sides)
+    if partition.design.unit is not None or ordering.echoes or not all(_FEWEST_ACTIVE <= own.size < len(side) / 2 for own, side in zip((x, y), sides, strict=True)):
+        return None
+    scores, places = Scores.fit((x, y), np.arange(1), gross=True), Windows(both(map(np.arange, (x.size, y.size))), max(x.size, y.size))
+    [logs, _] = along_series(Partition((x, y)), Ordering({}, {}, places, False), scores, scores.layout()[0] >= 0)
+    return float(log_sum(logs) - np.log(len(logs)))
 
 
 def by_fixed_bets(values: np.ndarray, plan: Plan, indicator: np.ndarray) -> np.ndarray:
