@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from betjax.core.modules import Skeleton, is_module, with_variables_exposed
@@ -76,8 +77,8 @@ class Component:
         jax.tree_util.register_pytree_with_keys(cls, flatten, unflatten)
 
     def __post_init__(self) -> None:
-        for name in self._leaf_fields:
-            vars(self)[name] = _normalise(f"{type(self).__name__}.{name}", getattr(self, name))
+        for name, types in self._leaf_fields.items():
+            vars(self)[name] = _normalise(f"{type(self).__name__}.{name}", getattr(self, name), "float" in types)
         self._adopt_modules()
         self.validate()
 
@@ -127,13 +128,19 @@ def _holds_modules(value: Any) -> bool:
     return any(not isinstance(node, Component | float) and is_module(node) for node in nodes)
 
 
-def _normalise(name: str, value: Any) -> Any:
-    """Make every concrete scalar a Python float, since `1`, `1.0` and `float32(1)` would each be traced anew."""
+def _normalise(name: str, value: Any, takes_float: bool) -> Any:
+    """Make concrete scalars Python floats, since `1`, `1.0` and `float32(1)` would each be traced anew.
+
+    A JAX scalar stays an array, since `equinox.filter_grad` and its like train nothing else.
+    """
     if isinstance(value, jax.core.Tracer):
         return value
     if type(value) is tuple:
-        return tuple(_normalise(name, item) if isinstance(item, numbers.Real) else item for item in value)
-    if isinstance(value, numbers.Real) or (isinstance(value, np.ndarray | jax.Array) and value.ndim == 0):
+        return tuple(_normalise(name, item, takes_float) if isinstance(item, numbers.Real) else item for item in value)
+    if isinstance(value, jax.Array) and value.ndim == 0 and takes_float:
+        with jax.ensure_compile_time_eval():
+            return jnp.asarray(float(value))  # weakly typed, like the float
+    if isinstance(value, numbers.Real) or (isinstance(value, np.ndarray) and value.ndim == 0):
         return float(value)
     if isinstance(value, type):
         raise TypeError(f"{name} was given a class: write {value.__name__}(), with the brackets")

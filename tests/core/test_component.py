@@ -120,3 +120,13 @@ def test_a_module_that_hides_its_arrays_is_refused():
 
     with pytest.raises(TypeError, match="must be a pytree"):
         Holds(Opaque())
+
+
+@pytest.mark.parametrize("annotation", [jax.Array, float | jax.Array], ids=["Array", "float or Array"])
+def test_a_scalar_array_stays_one_and_is_trained(annotation):
+    assert eqx.filter_grad(lambda holder: holder.field**2)(holding(annotation, jnp.array(3.0))).field == 6
+
+
+def test_a_field_for_arrays_keeps_their_dtypes():
+    for value in (KEY, jnp.int32(3), jnp.bfloat16(1)):
+        assert holding(jax.Array, value).field.dtype == value.dtype
