@@ -61,6 +61,9 @@ class ConfidenceSequence(RoundTest):
         total, sums = total.add(blank_rows(terms, each.fault != 0))
         return (learner, total, clock), Totals(sums, each.fault)
 
+    def rounds_read(self, state: tuple[PyTree, KahanSum, Clock]) -> Array:
+        return state[2].rounds
+
     def rejects(self, info: Totals, alpha: ArrayLike) -> Array:
         low, high = self.interval(info, alpha)
         return (self.truth < low) | (self.truth > high)
@@ -78,7 +81,7 @@ class Mean(ConfidenceSequence):
 
     def validate(self) -> None:
         self.require("low", np.isfinite, "finite")
-        if isinstance(self.low, float):
+        if not isinstance(self.low, jax.core.Tracer) and np.ndim(self.low) == 0:
             self.require("high", lambda high: self.low < high < np.inf, f"finite and above low ({self.low})")
 
     def terms(self, state: PyTree, rounds: Rounds) -> tuple[PyTree, Array]:

@@ -79,7 +79,8 @@ class Monitor(Shared):
         """Bet on one more batch, and return the result for everything so far. If it raises, nothing changes.
 
         Rounds are made within the batch, and any rows left over are counted as unused. A number, or a dict
-        of values, is one row. Rows that came in an earlier batch are left out. A unit that returns is summarised with all its rows.
+        of values, is one row. Rows that came in an earlier batch are left out.
+        A unit that returns is summarised with all its rows.
 
         With `by`, give one table. Batches of under 32 events wait until 128 have gathered.
         """

@@ -38,7 +38,7 @@ def two_sample_test(
     """Test whether two samples come from the same distribution, and find out what differs.
 
     If they do, the chance of a rejection is at most `alpha`, and it is safe to call again as the tables grow. Rows
-    that show dependence, such as copies, a user's rows or a time series, are compared by their summaries: see `result.design`.
+    that show dependence, such as copies, a user's rows or a time series, are compared by their summaries.
 
     Args:
         x: The first sample: a pandas object, an array, a list or a dict of columns, with rows on the leading axis.

@@ -64,7 +64,7 @@ _ADDED: dict[str, tuple[Any, ...]] = {
 }
 
 _NONE: dict[str, list[Any]] = {"dict": []}
-_BLANK = {
+_BLANK: dict[str, Any] = {
     "pipeline": None,
     "measures": None,
     "findings": {

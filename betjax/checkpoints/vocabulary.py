@@ -33,7 +33,8 @@ from betjax.experts import columns
 from betjax.learning import networks, training
 from betjax.learning.calibration import Calibration
 from betjax.learning.scalers import Scaler
-from betjax.metrics.evidence import ColumnEvidence, LinkEvidence, SummaryEvidence
+from betjax.metrics.evidence import ColumnEvidence, SummaryEvidence
+from betjax.metrics.links import LinkEvidence
 from betjax.metrics.measures import Measures
 from betjax.metrics.moments import Moments
 from betjax.metrics.sketch import Sketch

@@ -13,7 +13,7 @@ __all__ = ["CANNOT_TELL", "DIFFERENT", "ERROR", "NO_DIFFERENCE", "main"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run the command. The status is 0 for no difference found, 1 for a difference, 2 for an error, 3 for "cannot tell"."""
+    """Run the command. Its status is 0 for no difference found, 1 for one, 2 for an error, 3 if it cannot tell."""
     try:
         arguments = _parser().parse_args(argv)
         with compilation_cache():

@@ -53,3 +53,14 @@ class Design(NamedTuple):
     def withheld(self) -> set[Hashable]:
         """The columns in which no bet on a round would be fair. Their summaries are compared instead."""
         return {*self.identifiers, *self.dependent}
+
+    @property
+    def has_units(self) -> bool:
+        """Whether a unit can hold several rows."""
+        return self.unit is not None or self.copies > 0
+
+    @property
+    def treatment(self) -> set[tuple[str, object]]:
+        """What it does to the rounds. A stream's bets start afresh when that grows."""
+        rounded = {("rounded", (name, rounding)) for name, rounding in self.rounded.items() if not rounding.matters}
+        return {*(("withheld", name) for name in self.withheld), *[("unit", self.unit)] * self.has_units, *rounded}

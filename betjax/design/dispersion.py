@@ -47,7 +47,7 @@ def standard_score(ratio: np.ndarray, dof: np.ndarray, within_dof: np.ndarray, e
 
 
 def by_block_length(sums: Sums, strata: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Sums of squares and their degrees of freedom for blocks of 1, 2, 4, ... groups: `(among or within, lengths, scores)`.
+    """Sums of squares and their degrees of freedom, as `(among or within, block lengths, scores)`.
 
     No block crosses the first group of a stratum, and the differences between strata count for nothing.
     """
@@ -81,7 +81,7 @@ def overdispersion(series: Sequence[Series]) -> np.ndarray:
 
 
 def steps(sums: Sums) -> tuple[np.ndarray, np.ndarray]:
-    """`(scores, groups)`: for a step after each group, the squares that it explains in row variances, and its height."""
+    """`(scores, groups)`: for a step after each group, its squared standard score and its height."""
     rows, deviations = np.cumsum(sums.counts), sums.totals - np.outer(sums.means, sums.counts)
     bridges, spans = np.cumsum(deviations, axis=1), (rows * (1 - rows / rows[-1])).clip(1e-3)
     variances = (deviations**2 @ (1 / sums.counts) + sums.squares) / rows[-1]

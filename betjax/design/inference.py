@@ -40,7 +40,7 @@ def infer_design(partition: Partition, declared: Declared, rng: np.random.Genera
     if not min(partition.sizes):
         return partition
     sample, design = partition.samples[0], partition.design
-    declared = declared._replace(unit=None if design.unit is None else sample.names.index(design.unit))
+    declared = declared._replace(unit=sample.place(design.unit))
     columns = np.array([at for at in range(sample.compared) if sample.names[at] not in design.identifiers], int)
     scores = None if declared.independent or not len(columns) else Scores.fit(partition.samples, columns)
     sortings = [Sorting.of(own) for own in partition.samples]
@@ -152,7 +152,9 @@ def _orderings(partition: Partition, declared: Declared, scores: Scores, sorting
         if declared.paired and _sorted_apart(samples, sortings):
             return []
         if not (declared.paired or units):  # Each sample's own series shows fainter dependence than their difference.
-            declared = declared._replace(suspected=(*declared.suspected, *serial.within_samples(samples, scores, declared)))
+            declared = declared._replace(
+                suspected=(*declared.suspected, *serial.within_samples(samples, scores, declared))
+            )
         firsts, windows = _taken(samples, units and both(map(first_rows, units))), strata if units else strata.divided()
         return [ordering(serial.between_samples(firsts, windows, scores, declared), samples, windows.at(units), True)]
     found, followed = [], sortings[0].clock if sortings[0].clock == sortings[1].clock else None
@@ -177,7 +179,9 @@ def _is_time(sample: Sample, column: int) -> bool:
     """A number that keeps coming round, such as the hour of the day, is no clock."""
     values = sample.column(column)[sample.subsample(MOST_GROUPS)]
     steps = np.diff(values)
-    return ticks(sample, column) and bool((steps >= 0).all() or (steps <= 0).all() or len(np.unique(values)) > len(values) / 8)
+    return ticks(sample, column) and bool(
+        (steps >= 0).all() or (steps <= 0).all() or len(np.unique(values)) > len(values) / 8
+    )
 
 
 def _order(samples: Samples, clock: int, paired: bool) -> Both:

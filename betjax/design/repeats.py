@@ -105,7 +105,7 @@ def copied_rows(samples: Samples, tally: Tally) -> np.ndarray:
 
 
 def has_room(sample: Sample, columns: range | list[int]) -> bool:
-    """Whether these columns could take far more values than they do, so that equal rows within one table are remarkable."""
+    """Whether these columns could take far more values than they do, so that equal rows are remarkable."""
     cells = sample.take(sample.subsample(_ROWS_READ))
     distinct, room = len(np.unique(cells.identities(columns))), 1.0
     for column in columns:

@@ -37,6 +37,10 @@ class Sample(NamedTuple):
         chosen = range(len(self.kinds)) if columns is None else columns
         return np.array([self.columns[column][rows] for column in chosen], float)
 
+    def place(self, name: Hashable | None) -> int | None:
+        """Where the column of this name is, if a name is given."""
+        return None if name is None else self.names.index(name)
+
     def column(self, position: int) -> np.ndarray:
         """One whole column, in float64."""
         return np.asarray(self.columns[position], float)
@@ -56,7 +60,7 @@ class Sample(NamedTuple):
         step = max(_CELLS_AT_ONCE // len(self.kinds), 64)
         return (slice(start, start + step) for start in range(0, rows, step))
 
-    def identities(self, columns: Sequence[int]) -> np.ndarray:
+    def identities(self, columns: Sequence[int] | np.ndarray) -> np.ndarray:
         """A hash of each row's cells in these columns. It is the same in every process."""
         salts = _scrambled(np.arange(1, len(columns) + 1, dtype=np.uint64))[:, None]
         hashes = np.empty(self.size, np.uint64)

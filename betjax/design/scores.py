@@ -71,8 +71,10 @@ class Partner(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """For numbers a clipped level, a spread and the log of the size; indicators of gaps and of common values; and the
-    log of a number's distance from what its partner predicts. The logs keep the scale, so a gross change is a gross gap.
+    """What is averaged: indicators of gaps and of common values, and for a number its clipped level and spread.
+
+    Two more are logs, so that a gross change is a gross gap: of its size, and of its distance from what its partner
+    predicts.
     """
 
     columns: np.ndarray

@@ -15,6 +15,7 @@ from betjax.design.strata import Windows
 _EFFECTIVE_LENGTHS = 4  # The tests at all block lengths are worth about so many independent ones.
 _FEW_ROWS = 8  # Dependence shows faintly in few rows, and a wrong guess costs little there: the chance is (8 / rows)².
 _MANY_ROWS = 400  # With fewer, less is asked of a further column too.
+_AFTER_STEP = 0.7  # of that lesser score. More would take a slow drift for a step, and less a step for a drift.
 _SHORTEST_STRATUM = 8
 _UNSHARED = 1.0  # the standard score of the samples' differences above which a pattern is not one that they share
 
@@ -28,7 +29,7 @@ def within_samples(samples: Sequence[Sample], scores: Scores, declared: Declared
     series = [_in_order(sample, scores, sorting.opens) for sample, sorting in zip(samples, sortings, strict=True)]
     if not (found := [own for own in series if own]):
         return {}
-    eligible = ~np.isin(scores.layout()[1:], [at for sorting in sortings for at in sorting.columns]).any(axis=0)
+    eligible = np.isin(scores.layout()[1:], [at for sorting in sortings for at in sorting.columns]).sum(axis=0) == 0
     flagged = _flagged(found, scores, declared, eligible)
     if flagged and len(samples) == 2:
         apart = overdispersion([(_against_rows((samples[0], samples[1]), scores), None)])
@@ -63,10 +64,12 @@ def _flagged(series: list[Series], scores: Scores, declared: Declared, eligible:
         return []
     stepless = np.minimum(whole, overdispersion(without_step(series)))
     bar = min(limit, SUSPICIOUS * _leniency(series))
-    believed = (stepless > bar) & ((whole > limit) | np.isin(owners, declared.suspected))
+    believed = ((whole > limit) & (stepless > _AFTER_STEP * bar)) | np.isin(owners, declared.suspected) & (
+        stepless > bar
+    )
     if not believed.any():
         return []
-    alone = owners[(stepless > bar) & (kinds != JOINT)]
+    alone = owners[(believed | (stepless > bar)) & (kinds != JOINT)]
     # A dependent column shows in every joint score that it enters.
     together = owners[believed & ~np.isin(owners, alone) & ~np.isin(others, alone)]
     return np.union1d(alone, together).tolist()
@@ -97,7 +100,7 @@ def _in_order(sample: Sample, scores: Scores, opens: np.ndarray) -> Series | Non
 
 
 def _against_rows(samples: Samples, scores: Scores) -> Sums:
-    """The differences by position, with all the rows' variance as their noise: that is what shuffled rounds allow for."""
+    """The differences by position, with all the rows' variance as their noise, as shuffled rounds have it."""
     x, y = Windows.by_position((samples[0].size, samples[1].size)).joined().sums(samples, scores)
     squares, dof = (np.sum(part, axis=(0, 1))[0] for part in zip(*map(dispersion.by_block_length, (x, y)), strict=True))
     return x.minus(y)._replace(squares=squares, dof=dof.item())

@@ -9,7 +9,7 @@ from betjax.design.repeats import occurrence
 from betjax.design.samples import Both, Samples, both
 from betjax.design.scores import Scores, Sums
 
-_MOST_ROWS = 128
+_MOST_ROWS = 128  # of one sample in a divided window. More would add nothing against the other's one.
 _RARER_PER_WINDOW = 8  # Narrower windows cancel a trend better, and leave more rows without a partner.
 
 
@@ -54,7 +54,7 @@ class Windows(NamedTuple):
         return Windows(both(windows // step for windows in self.of_rows), -(-self.size // step))
 
     def divided(self) -> "Windows":
-        """Each cut by position into as many as its smaller sample has rows. One has at most `_MOST_ROWS` of a sample."""
+        """Each cut by position into as many as its smaller sample has rows."""
         if self.size == max(map(len, self.of_rows)):
             return self
         counts = [np.append(np.bincount(side[side >= 0], minlength=self.size), 1) for side in self.of_rows]

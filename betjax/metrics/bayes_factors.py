@@ -16,7 +16,8 @@ _EFFECTS = np.array([10.0, 100.0, 1e3, 1e6])  # the values of g
 _MEAN_FREQUENCY = 0.3  # A series' mean varies as a cosine of this many half-cycles would. A random walk's is 0.55.
 _BAND_DOF = 8  # No band counts for more, so that a cycle cannot outvote the lowest frequencies.
 _SLOW_HEIGHTS = 5.0 ** np.arange(1, 6)
-_SLOWEST_KNEE = 1.0  # half-cycles. A faint drift that turns more slowly is a difference between these samples.
+_SLOW_KNEES = 2.0 ** np.arange(1, 7)  # half-cycles. A faint drift that does not turn within the rows is a difference.
+_LONG_MEMORY = 0.4  # the power of a random walk's spectrum that gives a Hurst exponent of 0.9
 _PRIOR_WHITE, _PRIOR_SLOW = 0.25, 0.3
 _LONG_SERIES = 2000  # rows. In fewer, a faint drift is more and more like a difference, and its prior shrinks.
 _SCORES_AT_ONCE = 128
@@ -34,7 +35,8 @@ def series_evidence(
 ) -> np.ndarray:
     """The log e-value of each of `(cases, scores)` gaps, each a sum of independent means of so many `lengths` groups.
 
-    The `series`, of shape `(scores, groups)`, all have the spectrum of those groups, less a `white` variance. A group has so many `rows`.
+    The `series`, of shape `(scores, groups)`, all have the spectrum of those groups, less a `white` variance.
+    A group has so many `rows`.
     """
     counts = tuple(rows.shape[1] for rows in series if rows.shape[1] > 1)
     if not counts:
@@ -91,18 +93,17 @@ def _spectra(counts: tuple[int, ...], lengths: tuple[float, ...], prior_slow: fl
     middles = [(starts[1:] + starts[:-1] - 1) / 2 / count for starts, count in zip(edges, counts, strict=True)]
     frequencies = np.concatenate([*middles, np.minimum(_MEAN_FREQUENCY / np.array(lengths), 1)])
     knees = np.geomspace(0.25, longest, int(np.log2(longest)) + 2)
-    shapes = 1 / (1 + (2 * longest / np.pi * np.sin(np.pi / 2 * frequencies) / knees[:, None]) ** 2)
-    slow = np.vstack([shapes[knees >= _SLOWEST_KNEE][:6], shapes[:1] ** 0.4])
+    angles = 2 * longest / np.pi * np.sin(np.pi / 2 * frequencies)
+    shapes, slow = (1 / (1 + (angles / grid[:, None]) ** 2) for grid in (knees, _SLOW_KNEES))
+    slow = np.vstack([slow, shapes[0] ** _LONG_MEMORY])
     quick = np.vstack([np.ones_like(frequencies), shapes])
     beneath = np.vstack([quick[0], *(1 + height * slow for height in _SLOW_HEIGHTS)])
     quick_priors = np.append(_PRIOR_WHITE, np.sqrt(np.minimum(knees / 8, 1)) / len(knees))
     slow_priors = np.repeat(1 / _SLOW_HEIGHTS, len(slow))
     slow_priors = np.append(1 - prior_slow, (prior_slow + 1e-3) * slow_priors / slow_priors.sum())
     heights, at_means = np.split((quick[:, None] * beneath).reshape(-1, len(frequencies)), [-len(lengths)], axis=1)
-    dof, mean_heights = (
-        np.minimum(np.concatenate([np.diff(starts) for starts in edges]), _BAND_DOF),
-        at_means @ np.reciprocal(lengths, dtype=float),
-    )
+    dof = np.minimum(np.concatenate([np.diff(starts) for starts in edges]), _BAND_DOF)
+    mean_heights = at_means @ np.reciprocal(lengths, dtype=float)
     log_priors = (
         np.log(np.outer(quick_priors, slow_priors)).ravel() - (np.log(heights) @ dof + np.log(mean_heights)) / 2
     )

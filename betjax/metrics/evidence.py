@@ -14,10 +14,12 @@ from betjax.data.options import Options
 from betjax.design.keys import MANY_UNITS
 from betjax.design.partition import Partition
 from betjax.design.rounds import Plan
-from betjax.design.samples import Sample, both
-from betjax.design.scores import JOINT, LEVEL, MISSING, SHARE, SIZE, Scores
+from betjax.design.samples import Sample
+from betjax.design.scores import JOINT, LEVEL, MISSING, SIZE, Scores
+from betjax.metrics import links
 from betjax.metrics.bayes_factors import log_sum, mixture
 from betjax.metrics.gaps import along_series, among_units, by_fixed_bets, is_indicator, when_active
+from betjax.metrics.links import LinkEvidence
 
 ROWS = "(rows)"
 """The name under which the units' numbers of rows are compared."""
@@ -28,10 +30,8 @@ _PLAINNESS = np.array([2, 1, 1, 2, 0.8])  # A shift moves other scores too, so t
 _JOINT_WEIGHT = _ACTIVE_WEIGHT = 0.1
 _SHARE, _SHARE_OF_FEW = 0.5, 0.9  # on the summaries of many units, and of too few for the rounds to win on
 FEW_ROUNDS = 192  # From here on the rounds have learned what fixed bets know, and more.
-_ROWS_READ, _COLUMNS_READ = 2048, 64
 _MOST_GROWTH = 0.55  # in log-wealth a round: what the fixed bets win on a gross change, less 3 for their number
 _PLAIN = 4.0  # standard errors
-_CLEARLY_MORE = 0.35  # in the log of the share of its ties that a column has lost, beside its partner
 _STRETCHES = 6
 
 
@@ -46,16 +46,6 @@ class ColumnEvidence(NamedTuple):
     """The log e-value if the units were independent. It orders the columns that are named, and proves nothing."""
 
 
-class LinkEvidence(NamedTuple):
-    """That two columns go together differently in the two samples."""
-
-    columns: tuple[Hashable, Hashable]
-    log_evalue: float
-    """Adjusted for the number of pairs."""
-    culprit: Hashable | None
-    """The one that also goes differently with a third column, if only one does."""
-
-
 class SummaryEvidence(NamedTuple):
     """Columns go by name."""
 
@@ -67,7 +57,7 @@ class SummaryEvidence(NamedTuple):
     reach: Mapping[Hashable, float] = {}
     """For each column of numbers, the log e-value that a gross change in it would have given the whole comparison."""
     drifts: Mapping[Hashable, tuple[float, float]] = {}
-    """Where a dependent column's rows plainly differ: the gap in means, and the sd of each sample's stretches' means."""
+    """Where a dependent column's rows plainly differ: the gap in means, and the sd of the stretches' means."""
 
     def mixed(self, log_wealth: np.ndarray, log_evalue: float | None = None) -> np.ndarray:
         """The rounds' log-wealth, mixed with this evidence, or with another `log_evalue` at the same share."""
@@ -140,7 +130,11 @@ def _by_column(partition: Partition, scores: Scores, logs: np.ndarray, shares: n
         weights = (_KIND_WEIGHTS / np.bincount(kinds[own], minlength=JOINT).clip(1))[kinds[own]]
         weighted = logs[:, own] + np.log(weights / weights.sum())
         log_evalue, kind = log_sum(weighted[0]), _KINDS[kinds[own][(weighted[2] * _PLAINNESS[kinds[own]]).argmax()]]
-        if names[at] in partition.design.dependent and SIZE in kinds[own] and (active := when_active(partition, at)) is not None:
+        if (
+            names[at] in partition.design.dependent
+            and SIZE in kinds[own]
+            and (active := when_active(partition, at)) is not None
+        ):
             log_evalue, kind = mixture(log_evalue, active, _ACTIVE_WEIGHT), "shape" if active > log_evalue else kind
         columns[names[at]] = ColumnEvidence(float(log_evalue), kind, float(shares[at]), float(log_sum(weighted[2])))
         reach.update((names[at], float(gross + np.log(shares[at]))) for gross in weighted[1, kinds[own] == SIZE])
@@ -150,8 +144,8 @@ def _by_column(partition: Partition, scores: Scores, logs: np.ndarray, shares: n
     log_evalue = log_sum(np.array([own.log_evalue for own in columns.values()]) + np.log(stakes / stakes.sum()))
     if (joint := read & (kinds == JOINT)).any():
         log_evalue = mixture(log_evalue, log_sum(logs[0, joint]) - math.log(joint.sum()), _JOINT_WEIGHT)
-    links = _links(partition, layout[:, joint], logs[0, joint])
-    return SummaryEvidence(float(stakes.sum()), float(log_evalue), columns, links, reach)
+    linked = links.from_scores(partition, layout[1:, joint], logs[0, joint])
+    return SummaryEvidence(float(stakes.sum()), float(log_evalue), columns, linked, reach)
 
 
 def _fixed_bets(partition: Partition, plan: Plan, chosen: np.ndarray) -> tuple[Scores, np.ndarray]:
@@ -180,12 +174,7 @@ def with_links(summaries: SummaryEvidence, partition: Partition) -> SummaryEvide
     ]
     if len(left) < 2 or partition.units or not min(partition.sizes):
         return summaries
-    rows = both(np.arange(sample.size)[sample.subsample(_ROWS_READ)] for sample in partition.samples)
-    partition = partition._replace(strata=None).keeping(rows)
-    scores = Scores.fit(partition.samples, np.array(left[:_COLUMNS_READ]), gross=True)
-    joint = scores.layout()[0] == JOINT
-    links = _links(partition, scores.layout()[:, joint], among_units(partition, scores)[0, joint])
-    return summaries._replace(links=(*summaries.links, *links))
+    return summaries._replace(links=(*summaries.links, *links.among_rows(partition, left)))
 
 
 def _log_evalues(partition: Partition, scores: Scores) -> np.ndarray:
@@ -212,34 +201,6 @@ def _by_row_counts(partition: Partition) -> float:
         0, np.isin(scores.layout()[0], (LEVEL, SIZE))
     ]
     return float(log_sum(logs) - math.log(len(logs)))
-
-
-def _links(partition: Partition, layout: np.ndarray, logs: np.ndarray) -> tuple[LinkEvidence, ...]:
-    """Those with any evidence. A column that was joined to the wrong rows has lost its ties to all the others."""
-    names, adjusted = partition.samples[0].names, logs - math.log(max(len(logs), 1))
-    if not (adjusted > 0).any():
-        return ()
-    scored = np.union1d(range(min(partition.samples[0].compared, _COLUMNS_READ)), layout[1:])
-    scores, links = Scores.fit(partition.samples, scored, gross=True), []
-    kinds, owners, _ = scores.layout()
-    plain = np.isin(kinds, (LEVEL, SHARE))
-    samples, owners = (
-        [scores.of(own, own.subsample(_ROWS_READ))[plain].astype(float) for own in partition.samples],
-        owners[plain],
-    )
-    with np.errstate(all="ignore"):
-        excess = [np.nan_to_num(np.corrcoef(rows) ** 2 - 1 / rows.shape[1]) for rows in samples]
-    for pair, log_evalue in zip(layout[1:, adjusted > 0].T.tolist(), adjusted[adjusted > 0].tolist(), strict=True):
-        losses = []
-        for at in pair:
-            x, y = (squares[owners == at][:, ~np.isin(owners, pair)] for squares in excess)
-            chance = _PLAIN * math.sqrt(2 * x.size + 1) / min(rows.shape[1] for rows in samples)
-            kept, had = sorted([max(x.sum(), 0), max(y.sum(), 0)])
-            losses.append(math.log((had + chance) / (kept + chance)) * (had > 1.5 * chance))
-        culprit = names[pair[np.argmax(losses)]] if np.ptp(losses) > _CLEARLY_MORE else None
-        first, second = (names[at] for at in sorted(pair))
-        links.append(LinkEvidence((first, second), log_evalue, culprit))
-    return tuple(links)
 
 
 def _drifts(partition: Partition) -> dict[Hashable, tuple[float, float]]:

@@ -41,7 +41,7 @@ def among_units(partition: Partition, scores: Scores) -> np.ndarray:
     # Each cell's side, less its stratum's mean side.
     sides = np.array([-1, 1]).reshape(2, 1, 1, 1) * rows[::-1] / rows.sum(axis=0).clip(1e-9)
     precision = (counts * sides**2).sum()
-    dof = np.count_nonzero(counts) - np.count_nonzero(rows.sum(axis=0)) - 1
+    dof = int(np.count_nonzero(counts) - np.count_nonzero(rows.sum(axis=0)) - 1)
     if dof < 1 or not precision:
         return np.zeros((2, totals.shape[1]))
     gaps = (totals * sides).sum(axis=(0, 2, 3)) / precision
@@ -85,7 +85,8 @@ def along_series(partition: Partition, ordering: Ordering, scores: Scores, chose
             ]
             logs = mixture(logs, _in_series(gaps, apart, apart, white), 1 / 2)
         # If one sample is spoiled in part, only the other shows the true noise.
-        one_sided = mixture(*(_in_series((abs(gaps) - _MARGIN).clip(0), [own], parts, white) for own in parts), 1 / 2)
+        by_x, by_y = (_in_series((abs(gaps) - _MARGIN).clip(0), [own], parts, white) for own in parts)
+        one_sided = mixture(by_x, by_y, 1 / 2)
         logs = np.where(np.isin(kinds, (SIZE, JOINT)), mixture(logs, one_sided, _IN_PART), logs)
     if not ordering.echoes:
         return logs
@@ -101,12 +102,22 @@ def when_active(partition: Partition, column: int) -> float | None:
     Those come in bursts, and how many there are would drown what they are like.
     """
     ordering = next(own for own in partition.orderings if column in own.sizes)
-    sides = [own.column(column)[np.argsort(rows, kind="stable")] for own, rows in zip(partition.samples, ordering.places.of_rows, strict=True)]
+    sides = [
+        own.column(column)[np.argsort(rows, kind="stable")]
+        for own, rows in zip(partition.samples, ordering.places.of_rows, strict=True)
+    ]
     rest = np.median(np.concatenate(sides))
     x, y = (Sample([values[values != rest]], ("number",), 1) for values in sides)
-    if partition.design.unit is not None or ordering.echoes or not all(_FEWEST_ACTIVE <= own.size < len(side) / 2 for own, side in zip((x, y), sides, strict=True)):
+    if (
+        partition.design.unit is not None
+        or ordering.echoes
+        or not all(_FEWEST_ACTIVE <= own.size < len(side) / 2 for own, side in zip((x, y), sides, strict=True))
+    ):
         return None
-    scores, places = Scores.fit((x, y), np.arange(1), gross=True), Windows(both(map(np.arange, (x.size, y.size))), max(x.size, y.size))
+    scores, places = (
+        Scores.fit((x, y), np.arange(1), gross=True),
+        Windows(both(map(np.arange, (x.size, y.size))), max(x.size, y.size)),
+    )
     [logs, _] = along_series(Partition((x, y)), Ordering({}, {}, places, False), scores, scores.layout()[0] >= 0)
     return float(log_sum(logs) - np.log(len(logs)))
 
@@ -134,7 +145,7 @@ def _in_series(gaps: np.ndarray, noisy: list[Sums], averaged: list[Sums], white:
 
 
 def _with_break(logs: np.ndarray, differences: Sums, eligible: np.ndarray, white: np.ndarray) -> np.ndarray:
-    """A gap that opens late in a stream would pass for noise. So the gaps before and after a sharp step are compared."""
+    """A gap that opens late in a stream would pass for noise. So a sharp step in it is judged too."""
     explained, _ = steps(differences._replace(squares=0 * differences.squares))
     for at in np.flatnonzero(eligible & (explained.max(axis=1) > differences.counts.sum() / 3)):
         cut, own = explained[at].argmax() + 1, differences.of_scores(np.arange(len(eligible)) == at)

@@ -1,8 +1,8 @@
 """The sums behind intervals for a difference of means. None depends on the order of the rows.
 
 Rows are compared within strata, which are batches or windows in time, so a shared trend cancels even if the split
-between the samples changes. A stratum weighs as much as its smaller sample has rows, missing values included, so under a
-steady split the means are the plain ones.
+between the samples changes. A stratum weighs as much as its smaller sample has rows, missing values included,
+so under a steady split the means are the plain ones.
 """
 
 from typing import NamedTuple

@@ -45,7 +45,7 @@ def _runs_one_way(times: np.ndarray) -> bool:
     """Whether nearly all rows come after, or nearly all before, the row that is a tenth of the table further on."""
     lag = len(times) // 10 + 1
     earlier, later = times[:-lag], times[lag:]
-    return len(times) >= _FEWEST_ROWS and max(np.mean(later >= earlier), np.mean(later <= earlier)) > _IN_ORDER
+    return len(times) >= _FEWEST_ROWS and float(max(np.mean(later >= earlier), np.mean(later <= earlier))) > _IN_ORDER
 
 
 def _spelled_order(column: Any, day_first: bool) -> np.ndarray:

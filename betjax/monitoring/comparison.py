@@ -121,12 +121,11 @@ class Comparison(NamedTuple):
 
     def declared(self, batch: Batch) -> Declared:
         """What the user said about the sampling, and what earlier batches showed."""
-        options, design, names = self.options, self.design, batch.samples[0].names
-        unit = design.unit if options.unit is None else options.unit
-        places = (None if name is None else names.index(name) for name in (unit, options.time))
-        suspected = tuple(at for at, name in enumerate(names) if name in design.dependent) if design.dependent else ()
+        options, design, sample = self.options, self.design, batch.samples[0]
+        unit, time = sample.place(design.unit if options.unit is None else options.unit), sample.place(options.time)
+        suspected = tuple(map(sample.names.index, design.dependent))
         rounded = None if self.domain.bounds else design.rounded  # Rounding could move a mean, or cross a bound.
-        return Declared(*places, options.independent, options.paired, suspected, rounded=rounded)  # type: ignore[arg-type]
+        return Declared(unit, time, options.independent, options.paired, suspected, rounded=rounded)
 
     def plan(self, partition: Partition, order: int = 0) -> Plan:
         """A batch's rounds, drawn from the seed, the batch's number and any sorted column."""
@@ -140,10 +139,7 @@ class Comparison(NamedTuple):
         A `lasting` comparison is part of something longer, such as a detector: it is unpadded, and names no columns.
         """
         schema, tables = batch.schema, batch.tables
-        if self.pipeline:
-            encoder = self.pipeline.encoder.following(schema)
-        else:
-            encoder = Encoder.plan(schema, tables, all_rows)
+        encoder = self.pipeline.encoder.following(schema) if self.pipeline else Encoder.plan(schema, tables, all_rows)
         if encoder.categories and (self.domain.bounds is not None or self.test.null == "means"):
             name = schema.names[min(encoder.categories)]
             raise TypeError(f"column {name!r} holds categories, but this test needs bounded numbers: ignore the column")

@@ -2,7 +2,7 @@
 
 import hashlib
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,21 @@ class Seen(NamedTuple):
             seen = seen._replace(halvings=seen.halvings + 1)
             seen = seen._replace(settled=seen.settled[seen.settled <= seen._ceiling])
         return seen
+
+    def seeing(self, samples: Sequence[Sample], design: Design) -> "Seen":
+        """With the units of these rows."""
+        return self.adding(np.concatenate([unit_hashes(sample, design) for sample in samples]))
+
+    def new_rows(self, sample: Sample, design: Design, known: Sequence[Sample] = ()) -> np.ndarray:
+        """Whether each row is of a new unit, and is no copy of an earlier row.
+
+        A row with no key is a unit by itself. So is one that is too common to be a copy, here or in the `known` rows.
+        """
+        hashes = unit_hashes(sample, design)
+        if design.unit is not None:
+            return self.lacks(hashes) | np.isnan(sample.column(sample.names.index(design.unit)))
+        pooled = np.sort(np.concatenate([hashes, *(unit_hashes(other, design) for other in known)]))
+        return (self.lacks(hashes) & (occurrence(hashes) == 0)) | (counts_in(pooled, hashes) > FEW_COPIES**2)
 
     @property
     def _ceiling(self) -> np.uint64:
@@ -96,14 +111,9 @@ class Deliveries(NamedTuple):
         return self._replace(batches=dict([*{**self.batches, digest: (size, checksum)}.items()][-_BATCHES_KEPT:]))
 
 
-def unit_hashes(sample: Sample, design: Design, known: Iterable[Sample] = ()) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's unit; and whether it is one by itself, having no key or being too common, here or in the `known` rows, to be a copy."""
-    if design.unit is not None:
-        key = sample.names.index(design.unit)
-        return sample.identities([key]), np.isnan(sample.column(key))
-    hashes, *others = (own.identities(range(own.compared)) for own in (sample, *known))
-    values, counts = np.unique(np.concatenate([hashes, *others]), return_counts=True)
-    return hashes, np.isin(hashes, values[counts > FEW_COPIES**2])
+def unit_hashes(sample: Sample, design: Design) -> np.ndarray:
+    """Each row's unit: its key, or else the row itself."""
+    return sample.identities(range(sample.compared) if design.unit is None else [sample.names.index(design.unit)])
 
 
 def _unshared(old: np.ndarray, new: np.ndarray, in_sequence: bool) -> np.ndarray:

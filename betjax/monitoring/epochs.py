@@ -6,6 +6,7 @@ add up however the epochs depend on each other. Each row feeds one epoch of each
 """
 
 import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -58,14 +59,12 @@ class Epoch(NamedTuple):
     comparison: Comparison
 
     @classmethod
-    def begun(
-        cls, lane: int, pool: np.ndarray, start: int, budget: Budget, share: float, gate: Comparison, batch: Batch
-    ) -> "Epoch":
-        """In a lane, with an even part of this share of the budget. It draws on the `pool` of rows of the batch's x."""
+    def begun(cls, lane: int, pool: np.ndarray, start: int, budget: Budget, gate: Comparison, batch: Batch) -> "Epoch":
+        """With its lane's part of what the summaries leave of the budget. The `pool` is rows of the batch's x."""
         ratios, rng = lane_ratios(len(pool), gate.test.takes_rounds), generator(3, start, lane, gate.options.seed)
         rounds = min(len(pool) // ratios[lane], _LONGEST)
         spare, feeds = pool[rng.choice(len(pool), (rounds, ratios[lane]), replace=False)].astype(np.int32), rounds // 2
-        every = max(feeds * len(ratios) / (share * budget.between(start, start + feeds)), 1)
+        every = max(feeds * len(ratios) / ((1 - gate.summaries.share) * budget.between(start, start + feeds)), 1)
         test: Any = ShiryaevRoberts(gate.test, every, feeds)
         fresh = Comparison(test, gate.domain, gate.options._replace(seed=int(rng.integers(2**31))), design=gate.design)
         return cls(lane, start, spare, feeds, fresh.opened(batch, lasting=True))
@@ -82,3 +81,28 @@ class Epoch(NamedTuple):
         assert self.comparison.pipeline
         engine = self.comparison.pipeline.engine
         return self.start + max(round(float(ShiryaevRoberts.onset(jax.device_get(engine.latest)))) - 1, 0)
+
+
+def play_lanes(
+    epochs: Sequence[Epoch], lanes: int, begin: Callable[[int, int], Epoch], batch: Batch, rows: np.ndarray
+) -> tuple[list[Epoch], np.ndarray, Epoch | None]:
+    """Bet on these rows of the batch's y. `begin(lane, row)` starts an epoch where the one before is fed no more.
+
+    Gives the epochs that go on, the highest log-wealth after each row up to the first alarm, and whose that is.
+    """
+    path, kept, winner = np.full(len(rows), -np.inf), [], None
+    for lane in range(lanes):
+        queue = [(epoch, 0) for epoch in epochs if epoch.lane == lane]
+        start = max([0, *(epoch.feeds for epoch, _ in queue)])
+        while queue or start < len(path):
+            if not queue:
+                epoch = begin(lane, start)
+                queue, start = [(epoch, start)], start + epoch.feeds
+            epoch, first = queue.pop(0)
+            if first < len(path):
+                epoch, wealth = epoch.played(batch, rows[first : len(path)])
+                path[first : first + len(wealth)] = np.maximum(path[first : first + len(wealth)], wealth)
+                if (wealth >= 0).any():
+                    path, winner = path[: first + np.argmax(wealth >= 0) + 1], epoch
+            kept += [epoch] * bool(len(epoch.spare))
+    return kept, path, winner

@@ -18,10 +18,9 @@ from betjax.metrics.evidence import summarise
 from betjax.monitoring.batch import Batch
 from betjax.monitoring.clocks import unclocked
 from betjax.monitoring.comparison import Comparison
-from betjax.monitoring.deliveries import Deliveries, Seen, unit_hashes
-from betjax.monitoring.epochs import Budget, Epoch, lane_ratios
+from betjax.monitoring.deliveries import Deliveries, Seen
+from betjax.monitoring.epochs import Budget, Epoch, lane_ratios, play_lanes
 from betjax.monitoring.in_hand import judged
-from betjax.monitoring.stream import treatment
 from betjax.monitoring.trace import Recent, Trace
 from betjax.reports.alarm import Alarm
 from betjax.reports.result import Result
@@ -128,41 +127,32 @@ class Watch(NamedTuple):
         summaries = summarise(partition, options, test.null == "means", counts=False) if min(partition.sizes) else None
         return judged(comparison, batch, partition, measured=not tolerant, summaries=summaries)
 
-    def pool(self) -> np.ndarray:
-        """The reference's rows that epochs may use: one for each unit."""
-        assert self.reference
-        if self.gate.design.unit is None and not self.gate.design.copies:
-            return np.arange(self.reference.rows)
-        return self._one_each(self.gate.read((self.reference,)).samples[0], Seen())
-
     def _through(self, rest: Recent, shuffled: bool) -> tuple["Watch", int]:
         """Read rows until the reference grows or there is an alarm."""
-        gathered = self.gathered.rows if self.gathered else 0
-        wanted = (
-            min(max(_FIRST_REFERENCE, 1 << gathered.bit_length()), self.room) - gathered
-            if self.room
-            else len(rest.read)
-        )
-        piece, start = rest.cut(slice(wanted)), self.rows
-        done, path, watch = len(piece.read), np.full(len(piece.read), -np.inf), self
-        if self.reference:
-            watch, log_evalue, window = self._examined(piece)
-            watch, path, onset = watch._played(piece)
-            if onset is None and (log_evalue >= 0 or watch.gate.summaries.share):
-                path[-1], onset = max(path[-1], log_evalue), start + done - window if log_evalue >= 0 else None
-            if onset is not None:  # The report reads a little further, since the rows are here.
-                shown = len(rest.read) if shuffled else len(path) + max(start + len(path) - onset, _FEWEST_EXPLAINED)
-                watch = watch._alarmed(self._remembering(rest.cut(slice(shown))), onset, start + len(path))
-                done = len(rest.read) if shuffled else len(path)
-        if watch.room and watch.alarms is self.alarms and watch.reference is self.reference:
-            watch = (
-                watch._gathering(piece.as_given(), done == wanted, start + done) if done == len(piece.read) else watch
-            )
+        gathered, start = self.gathered.rows if self.gathered else 0, self.rows
+        wanted = min(max(_FIRST_REFERENCE, 1 << gathered.bit_length()), self.room) - gathered if self.room else None
+        piece = rest.cut(slice(wanted))
+        watch, path, onset = self._bet_on(piece) if self.reference else (self, np.full(len(piece.read), -np.inf), None)
+        done = len(path)
+        if onset is not None:  # The report reads a little further, since the rows are here.
+            shown = rest if shuffled else rest.cut(slice(done + max(start + done - onset, _FEWEST_EXPLAINED)))
+            watch = watch._alarmed(self._remembering(shown), onset, start + done)
+            done = len(rest.read) if shuffled else done
+        elif watch.room:
+            watch = watch._gathering(piece.as_given(), done == wanted, start + done)
         assert self.trace
         read = rest.cut(slice(done))
         scores = self.trace.scores(self.gate.read((read.table,)).samples[0], slice(None))
         trace = self.trace.extended(read.read, np.append(path, np.full(done - len(path), -np.inf)), scores)
         return watch._replace(rows=start + done, recent=self._remembering(read), trace=trace), done
+
+    def _bet_on(self, piece: Recent) -> tuple["Watch", np.ndarray, int | None]:
+        """The highest log-wealth after each row, up to the first alarm; and how many rows came before its change."""
+        watch, log_evalue, window = self._examined(piece)
+        watch, path, onset = watch._played(piece)
+        if onset is None:
+            path[-1], onset = max(path[-1], log_evalue), self.rows + len(path) - window if log_evalue >= 0 else None
+        return watch, path, onset
 
     def _designed(self, reference: Table, rows: Table, gate: Comparison, looks: int = 1) -> tuple[Batch, Partition]:
         """The design of some rows against a reference. A clock only orders them: they are of different times."""
@@ -172,7 +162,7 @@ class Watch(NamedTuple):
         return batch.rounded(partition.design.rounded), partition
 
     def _examined(self, piece: Recent) -> tuple["Watch", float, int]:
-        """Look at the latest rows if that is due. Gives the summaries' best log e-value over its threshold, and its rows."""
+        """Look at the latest rows if that is due. Gives the best log e-value less its threshold, and its window."""
         assert self.reference
         before, after, options = self.rows - self.since, self.rows - self.since + len(piece.read), self.gate.options
         due = sorted({min(max(size, len(piece.read)), after) for size in _WINDOWS if after // size > before // size})
@@ -203,56 +193,44 @@ class Watch(NamedTuple):
             equal=False,
         )
         gate = gate._replace(design=design, summaries=gate.summaries._replace(share=share))
-        if treatment(design) == treatment(known):
+        if design.treatment == known.treatment:
             return self._replace(gate=gate)
         units = self.deliveries.units if design.unit == known.unit else None
         return self._replace(gate=gate, epochs=(), deliveries=self.deliveries._replace(units=units))
 
-    def _one_each(self, sample: Sample, seen: Seen, *known: Sample) -> np.ndarray:
+    def _one_each(self, sample: Sample, seen: Seen, known: tuple[Sample, ...] = ()) -> np.ndarray:
         """One drawn row of each unit that has not been seen, in order."""
-        hashes, alone = unit_hashes(sample, self.gate.design, known)
-        drawn = generator(5, self.rows, self.gate.options.seed).permutation(np.flatnonzero(seen.lacks(hashes) & ~alone))
-        return np.union1d(drawn[first_rows(units_of(hashes[drawn]))], np.flatnonzero(alone))
+        design, rng = self.gate.design, generator(5, self.rows, self.gate.options.seed)
+        rows = np.flatnonzero(seen.new_rows(sample, design, known)) if design.has_units else np.arange(sample.size)
+        if (key := sample.place(design.unit)) is None:
+            return rows
+        rows = rng.permutation(rows)
+        return np.sort(rows[first_rows(units_of(sample.column(key)[rows]))])
 
     def _played(self, piece: Recent) -> tuple["Watch", np.ndarray, int | None]:
-        """The highest log-wealth after each row, up to the first alarm; and how many rows came before its change."""
+        """The same, from the epochs alone."""
         assert self.reference
-        watch, gate, rows = self, self.gate, np.arange(len(piece.read))
+        gate, deliveries, design = self.gate, self.deliveries, self.gate.design
         batch = gate.read((self.reference._replace(side="the reference"), piece.table._replace(side="the batch")))
-        batch, (reference, sample) = batch.rounded(gate.design.rounded), batch.samples
-        if gate.design.unit is not None or gate.design.copies:
-            seen = self.deliveries.units or Seen().adding(unit_hashes(reference, gate.design)[0])
-            rows = self._one_each(sample, seen, reference)
-            watch = self._replace(
-                deliveries=self.deliveries._replace(units=seen.adding(unit_hashes(sample, gate.design)[0]))
-            )
-        path, kept, onset, pool, share = (
-            np.full(len(piece.read), -np.inf),
-            [],
-            None,
-            self.pool(),
-            1 - gate.summaries.share,
+        batch = batch.rounded(design.rounded)
+        (reference, sample), seen = batch.samples, Seen()
+        if design.has_units:
+            seen = deliveries.units or seen.seeing([reference], design)
+            deliveries = deliveries._replace(units=seen.seeing([sample], design))
+        pool, rows = self._one_each(reference, Seen()), self._one_each(sample, seen, (reference,))
+        has_rounds = gate.summaries.share < 1 - 1e-9 and not design.withheld.issuperset(batch.schema.names)
+        epochs, wealth, winner = play_lanes(
+            self.epochs,
+            len(lane_ratios(len(pool), gate.test.takes_rounds)) * has_rounds,
+            lambda lane, row: Epoch.begun(lane, pool, self.units + row, self.budget, gate, batch),
+            batch,
+            rows,
         )
-        has_rounds = share > 1e-9 and not gate.design.withheld.issuperset(batch.schema.names)
-        for lane in range(len(lane_ratios(len(pool), gate.test.takes_rounds)) * has_rounds):
-            queue = [(epoch, 0) for epoch in self.epochs if epoch.lane == lane]
-            begin = max([0, *(epoch.feeds for epoch, _ in queue)])
-            while queue or (begin < len(rows) and rows[begin] < len(path)):
-                if not queue:
-                    epoch = Epoch.begun(lane, pool, self.units + begin, self.budget, share, gate, batch)
-                    queue, begin = [(epoch, begin)], begin + epoch.feeds
-                epoch, first = queue.pop(0)
-                if len(own := rows[first:][rows[first:] < len(path)]):
-                    epoch, wealth = epoch.played(batch, own)
-                    path[own[: len(wealth)]] = np.maximum(path[own[: len(wealth)]], wealth)
-                    if (wealth >= 0).any():
-                        path, units = (
-                            path[: own[np.argmax(wealth >= 0)] + 1],
-                            self.units + first + int(np.argmax(wealth >= 0)) + 1,
-                        )
-                        onset = self.rows + len(path) - round((units - epoch.onset()) * (self.rows + len(path)) / units)
-                kept += [epoch] * bool(len(epoch.spare))
-        return watch._replace(epochs=tuple(kept), units=self.units + int((rows < len(path)).sum())), path, onset
+        path, units = np.full(rows[len(wealth) - 1] + 1 if winner else sample.size, -np.inf), self.units + len(wealth)
+        path[rows[: len(wealth)]] = wealth
+        row = self.rows + len(path)
+        onset = row - round((units - winner.onset()) * row / units) if winner else None
+        return self._replace(epochs=tuple(epochs), units=units, deliveries=deliveries), path, onset
 
     def _alarmed(self, recent: Recent, onset: int, row: int) -> "Watch":
         """After an alarm at `row`, for a change that began after row `onset`. `recent` may run on beyond it."""
@@ -260,7 +238,7 @@ class Watch(NamedTuple):
         recent = recent.cut(slice(int(np.searchsorted(recent.read, min(onset + 1, row))), None))
         judgement = self.compared(self.reference, recent.as_given())
         result = Result(judgement)
-        if not result.rejected and treatment(judgement.design) - treatment(self.gate.design):
+        if not result.rejected and judgement.design.treatment - self.gate.design.treatment:
             return self._treated(judgement.design, judgement.summaries.share)  # Dependence explains the alarm.
         alarm = Alarm.of(row, self.batches, int(recent.read[0]), result)
         known = self.baseline is not None and alarm.repeats(Result(self.compared(self.baseline, self.reference)))

@@ -103,7 +103,9 @@ class ArmsResult:
         verdict = (
             f"Differing from {control}: {', '.join(differing)}"
             if differing
-            else f"{'Cannot tell whether any arm differs' if self.undecided else 'No arm found to differ'} from {control}"
+            else f"Cannot tell whether any arm differs from {control}"
+            if self.undecided
+            else f"No arm found to differ from {control}"
         )
         remarks = [
             f"Left out {counted(self.left_out, 'row')} with no label, or with nobody to be compared with."

@@ -133,7 +133,8 @@ def why_undecided(comparison: Comparison) -> str | None:
         return None
     if by_rounds:
         return f"too few independent stretches remain in {listed(blind)}"
-    return f"{counted(history.rounds, 'unit' if design.units else round_word(comparison))} cannot show even a gross change in {listed(blind)}"
+    played = counted(history.rounds, "unit" if design.units else round_word(comparison))
+    return f"{played} cannot show even a gross change in {listed(blind)}"
 
 
 def used(comparison: Comparison) -> tuple[int, int]:
@@ -189,7 +190,7 @@ def design_notes(design: Design, options: Options) -> list[str]:
         found.append(f"{counted(design.straddling, 'unit')} had rows in both samples.")
     if design.time is not None and options.time is None:
         found.append(
-            f"The rows change along {listed([design.time])}, so they were matched by it; name the true clock with time=."
+            f"The rows change along {listed([design.time])}, which matched them; name the true clock with time=."
         )
     if design.dependent:
         advice = "name a clock that the samples share with time=, a unit with unit=, or " * (options.time is None)

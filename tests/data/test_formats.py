@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 
 from betjax import two_sample_test
+from betjax.data import file_settings as limits
 from betjax.data.files import read_pair
 from betjax.data.reading import Settings, read_table
-from betjax.data.reading import settings as limits
 
 TABLE = pd.DataFrame(
     {

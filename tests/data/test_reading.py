@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from betjax.data import file_settings as limits
 from betjax.data.files import read_groups, read_pair
 from betjax.data.reading import Settings, read_table
-from betjax.data.reading import settings as limits
 from betjax.data.spellings import read_number
 
 CLEAN = """\
