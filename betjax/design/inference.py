@@ -61,7 +61,8 @@ def _counted_once(partition: Partition, declared: Declared) -> tuple[Partition, 
     x, y = partition.samples
     if not len(Tally.of(x.column(0), y.column(0)).values) and np.isfinite(x.column(0)).all():
         return partition, None  # No whole row repeats either.
-    compared, everything = range(x.compared), range(len(x.names))
+    compared = tuple(range(x.compared))
+    everything = tuple(at for at in range(len(x.names)) if at != declared.time)  # Matched rows share their time.
     for columns in dict.fromkeys([compared] if declared.paired else [everything, compared]):
         identities = x.identities(columns), y.identities(columns)
         tally = Tally.of(*identities)

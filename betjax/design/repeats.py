@@ -5,6 +5,7 @@ however discrete the data. Copies that keep to one sample are duplicates or a un
 straddle the two are an overlap.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ class Tally(NamedTuple):
         return both((self.values[at] != side) | (occurrence(side) >= shared[at]) for side, at in sides)
 
 
-def without_overlap(samples: Samples, columns: range, identities: Both, tally: Tally) -> Both | None:
+def without_overlap(samples: Samples, columns: Sequence[int], identities: Both, tally: Tally) -> Both | None:
     """Which rows remain when those that both samples hold count once; None if the samples do not overlap.
 
     Shared rows stay in the sample with fewer rows of its own, so a snapshot's new rows are tested against the rest.
@@ -104,7 +105,7 @@ def copied_rows(samples: Samples, tally: Tally) -> np.ndarray:
     return tally.values[tally.confined & (counts <= FEW_COPIES**2 * np.median(counts[tally.confined]))]
 
 
-def has_room(sample: Sample, columns: range | list[int]) -> bool:
+def has_room(sample: Sample, columns: Sequence[int]) -> bool:
     """Whether these columns could take far more values than they do, so that equal rows are remarkable."""
     cells = sample.take(sample.subsample(_ROWS_READ))
     distinct, room = len(np.unique(cells.identities(columns))), 1.0
@@ -124,7 +125,7 @@ def occurrence(values: np.ndarray) -> np.ndarray:
     return earlier
 
 
-def _match_by_chance(samples: Samples, columns: range, unshared: np.ndarray) -> bool:
+def _match_by_chance(samples: Samples, columns: Sequence[int], unshared: np.ndarray) -> bool:
     """With one grid of times or ids in both samples, rows match whenever their few other values happen to."""
     x, y = samples
     head = x.take(x.subsample(_ROWS_READ))

@@ -15,7 +15,7 @@ from betjax.design.strata import Windows
 _EFFECTIVE_LENGTHS = 4  # The tests at all block lengths are worth about so many independent ones.
 _FEW_ROWS = 8  # Dependence shows faintly in few rows, and a wrong guess costs little there: the chance is (8 / rows)².
 _MANY_ROWS = 400  # With fewer, less is asked of a further column too.
-_AFTER_STEP = 0.7  # of that lesser score. More would take a slow drift for a step, and less a step for a drift.
+_AFTER_STEP = 0.8  # of that lesser score. More would take a slow drift for a step, and less a step for a drift.
 _SHORTEST_STRATUM = 8
 _UNSHARED = 1.0  # the standard score of the samples' differences above which a pattern is not one that they share
 
@@ -64,9 +64,8 @@ def _flagged(series: list[Series], scores: Scores, declared: Declared, eligible:
         return []
     stepless = np.minimum(whole, overdispersion(without_step(series)))
     bar = min(limit, SUSPICIOUS * _leniency(series))
-    believed = ((whole > limit) & (stepless > _AFTER_STEP * bar)) | np.isin(owners, declared.suspected) & (
-        stepless > bar
-    )
+    is_suspected = np.isin(owners, declared.suspected) & (stepless > bar)
+    believed = is_suspected | ((whole > limit) & (stepless > _AFTER_STEP * bar))
     if not believed.any():
         return []
     alone = owners[(believed | (stepless > bar)) & (kinds != JOINT)]

@@ -25,11 +25,11 @@ ROWS = "(rows)"
 """The name under which the units' numbers of rows are compared."""
 
 _KINDS = ("level", "spread", "level", "missingness", "category mix")
-_KIND_WEIGHTS = np.array([0.3, 0.1, 0.15, 0.2, 0.25])  # of a column's share, among the kinds of score that it has
+_KIND_WEIGHTS = np.array([0.35, 0.08, 0.12, 0.2, 0.25])  # of a column's share, among the kinds of score that it has
 _PLAINNESS = np.array([2, 1, 1, 2, 0.8])  # A shift moves other scores too, so the plainer account is preferred.
 _JOINT_WEIGHT = _ACTIVE_WEIGHT = 0.1
 _SHARE, _SHARE_OF_FEW = 0.5, 0.9  # on the summaries of many units, and of too few for the rounds to win on
-FEW_ROUNDS = 192  # From here on the rounds have learned what fixed bets know, and more.
+FEW_ROUNDS = 160  # From here on the rounds have learned what fixed bets know, and more.
 _MOST_GROWTH = 0.55  # in log-wealth a round: what the fixed bets win on a gross change, less 3 for their number
 _PLAIN = 4.0  # standard errors
 _STRETCHES = 6
@@ -62,7 +62,9 @@ class SummaryEvidence(NamedTuple):
     def mixed(self, log_wealth: np.ndarray, log_evalue: float | None = None) -> np.ndarray:
         """The rounds' log-wealth, mixed with this evidence, or with another `log_evalue` at the same share."""
         log_evalue = self.log_evalue if log_evalue is None else log_evalue
-        return mixture(log_wealth, log_evalue, self.share).astype(log_wealth.dtype) if self.share else log_wealth
+        if not self.share:
+            return log_wealth
+        return mixture(log_wealth, log_evalue, self.share).round(12).astype(log_wealth.dtype)  # so that 1 stays 1
 
     def unread(self) -> "SummaryEvidence":
         """With the same shares, before the summaries have been looked at."""
@@ -101,7 +103,7 @@ def summarise(
         logs = _log_evalues(partition, scores)
         parts.append(_by_column(partition, scores, logs, np.where(withheld, 1, share)))
     if plan and not share and not withheld.all():
-        share = min(_SHARE, 1 - plan.count / FEW_ROUNDS)
+        share = _SHARE * min(1 - plan.count / FEW_ROUNDS, 2 / 3)
         parts.append(_by_column(partition, *_fixed_bets(partition, plan, ~withheld), np.where(withheld, 0, share)))
     elif counts and share and options.unit is not None and not (linear or partition.paired):
         by_rows = ColumnEvidence(_by_row_counts(partition), "level", share)
