@@ -2,10 +2,10 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 PEER := $(VENV)/evidently
-PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -q
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 -q
 
 EXPERIMENTS := power adaptivity unbounded_kernel peeking drift theorem comparison \
-	false_alarms attribution ablation kernel_variants validity effects detection final one_stream deep_kernel
+	false_alarms attribution ablation kernel_variants validity gate effects detection final one_stream deep_kernel
 
 .PHONY: demo test test-slow pytest lint experiments bench peers docs notebooks
 
@@ -16,10 +16,10 @@ test: $(VENV)/.dev
 	$(MAKE) --jobs 2 lint pytest
 
 test-slow: $(VENV)/.dev
-	$(PYTEST) -m slow
+	$(PYTEST) --dist worksteal -m slow
 
 pytest: $(VENV)/.dev
-	$(PYTEST) -m "not slow"
+	$(PYTEST) --dist loadfile --no-loadscope-reorder -m "not slow"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

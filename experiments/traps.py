@@ -272,7 +272,7 @@ class Trap(NamedTuple):
     draw: Callable[[Generator], Pair]
     options: Mapping[str, Any] = {}
     batches: int = 4
-    """How many a stream brings it in. One, for a table that is sorted or a snapshot."""
+    """How many a stream brings it in. One for a sorted table or a snapshot, and fewer for a slow drift."""
     clock: Hashable | None = None
     """A trend runs along this column, so a detector would be right to raise an alarm."""
     symmetric: bool = False
@@ -387,8 +387,8 @@ TRAPS: dict[str, Trap] = {
     "a shuffled series, its dates ignored": twice(shuffled_series, ignore="at")._replace(batches=1),
     "a faint slow component beneath AR(0.9)": series(lambda rng: quick_series(rng) + 0.4 * autoregression(rng, 0.998)),
     "long memory": series(long_memory),
-    "regimes": series(regimes),
-    "drifting correlation": series(drifting_correlation),
+    "regimes": series(regimes)._replace(batches=2),
+    "drifting correlation": series(drifting_correlation)._replace(batches=2),
     "labels in runs": twice(sticky_labels),
     "missing values in runs": series(outages),
     "7 days of flight delays": Trap(partial(random_periods, "nycflights13/flights", ["month", "day"], DELAYS, 7)),
@@ -442,10 +442,12 @@ QUIET: dict[str, Case] = {
     "independence: 10% of rows duplicated": lambda rng: bj.independence_test(*np.hsplit(duplicated(rng), [1])),
 }
 
-# The slow component takes 200 rows to turn, so in a few hundred it is all but a constant: a true difference.
+# Each of these drifts takes 200 rows to turn, so in a few hundred it is all but a constant: a true difference.
 FAINT_DRIFT: dict[str, Case] = {
     **{f"two_sample_test: {rows} rows": twice(partial(faint, rows=rows)).in_hand for rows in (200, 400, 600)},
     **{f"Monitor: batches of {size}": monitored(faint, size) for size in (100, 200, 500)},
+    "Monitor: regimes, batches of 500": monitored(regimes, 500),
+    "Monitor: drifting correlation, batches of 500": monitored(drifting_correlation, 500),
     "Detector: batches of 200": twice(faint).detector,
 }
 

@@ -13,7 +13,9 @@ from betjax.design.sorting import Sorting
 from betjax.design.strata import Windows
 
 _EFFECTIVE_LENGTHS = 4  # The tests at all block lengths are worth about so many independent ones.
-_FEW_ROWS = 8  # Dependence shows faintly in few rows, and a wrong guess costs little there: the chance is (8 / rows)².
+_FEW_ROWS = (
+    14  # Dependence shows faintly in few rows, and a wrong guess costs little there: the chance is (14 / rows)².
+)
 _MANY_ROWS = 400  # With fewer, less is asked of a further column too.
 _AFTER_STEP = 0.8  # of that lesser score. More would take a slow drift for a step, and less a step for a drift.
 _SHORTEST_STRATUM = 8
