@@ -422,6 +422,9 @@ QUIET: dict[str, Case] = {
     "two_sample_test: 30 daily reruns": partial(rerun, calls=30, step=50),
     "two_sample_test: 120 reruns": partial(rerun, calls=120, step=8),
     "compare: 14 daily reruns on three arms, unit= and time=": event_log,
+    "two_sample_test: AR(0.9), 3,000 rows against 10": Trap(
+        lambda rng: (quick_series(rng, rows=3000), quick_series(rng, rows=10))
+    ).in_hand,
     "Monitor: a faster arm under a trend": faster_arm,
     "Monitor: a resampled reference": resampled_reference,
     "Monitor: one time grid": monitored(wave, 100),

@@ -38,13 +38,14 @@ def _comparison(old: Old) -> Comparison:
     if old.pipeline is None:
         return new
     found, memory, encoder = old.findings, old.memory, old.pipeline.encoder
-    names = dict(enumerate((*old.pipeline.schema.names, *old.pipeline.context)))
+    names: dict[int | None, Any] = dict(enumerate((*old.pipeline.schema.names, *old.pipeline.context)))
+    key = _key(found.key, found.names, len(old.pipeline.schema.names))
     design = Design(
-        names.get(found.key),
-        found.units if found.key is not None else None,
+        names.get(key),
+        found.units if key is not None else None,
         tuple(names[at] for at in found.names if at < len(old.pipeline.schema.names)),
         found.straddling,
-        found.copies or int(found.key is None and memory.seen is not None),
+        found.copies or int(key is None and memory.seen is not None),
         found.shared,
         time=names.get(found.clock),
         dependent={names[at]: size for at, size in found.slow.items()},
@@ -84,6 +85,11 @@ def _reweighted(means: MeanSums, rows: np.ndarray) -> MeanSums:
     )
 
 
+def _key(key: int | None, identifiers: tuple[int, ...], compared: int) -> int | None:
+    """A measured column could be taken for the key, and was still compared. Its repeats are now read as copies."""
+    return key if key is not None and (key >= compared or key in identifiers) else None
+
+
 def _deliveries(memory: Old) -> Deliveries:
     return Deliveries({digest: (rows, None) for digest, rows in memory.stamps.items()}, units=memory.seen)
 
@@ -92,14 +98,19 @@ def _watch(old: Old) -> Watch:
     """Dependent columns had epochs of their own on far-apart rows. Their summaries take over from the next look."""
     gate, reference = old.gate, old.reference
     if reference:
-        names = dict(enumerate((*gate.pipeline.schema.names, *gate.pipeline.context)))
+        names: dict[int | None, Any] = dict(enumerate((*gate.pipeline.schema.names, *gate.pipeline.context)))
         identifiers = tuple(names[at] for at in reference.names if at < len(gate.pipeline.schema.names))
         dependent = {names[at]: reference.table.rows / stride for at, stride in reference.strides.items()}
-        design = Design(names.get(reference.key), None, identifiers, dependent=dependent)
+        design = Design(
+            names.get(_key(reference.key, reference.names, len(gate.pipeline.schema.names))),
+            None,
+            identifiers,
+            dependent=dependent,
+        )
         gate = gate._replace(design=design, summaries=SummaryEvidence(len(dependent) / len(gate.pipeline.schema.names)))
     epochs = tuple(_like(Epoch, epoch) for epoch in old.epochs if epoch.stride == 1)
     table = reference.table if reference and reference.table.rows else None
-    since = old.rows if old.room else 0
+    since = old.rows if old.room or (reference and reference.key is not None) else 0
     return _like(Watch, old, gate=gate, reference=table, epochs=epochs, deliveries=_deliveries(old.memory), since=since)
 
 

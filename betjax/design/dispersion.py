@@ -83,19 +83,38 @@ def overdispersion(series: Sequence[Series]) -> np.ndarray:
 def steps(sums: Sums) -> tuple[np.ndarray, np.ndarray]:
     """`(scores, groups)`: for a step after each group, its squared standard score and its height."""
     rows, deviations = np.cumsum(sums.counts), sums.totals - np.outer(sums.means, sums.counts)
-    bridges, spans = np.cumsum(deviations, axis=1), (rows * (1 - rows / rows[-1])).clip(1e-3)
+    bridges, spans = np.cumsum(deviations, axis=1), _spans(rows)
     variances = (deviations**2 @ (1 / sums.counts) + sums.squares) / rows[-1]
     return bridges**2 / spans / variances.clip(NO_VARIANCE)[:, None], bridges / spans
 
 
-def without_step(series: Sequence[Series]) -> list[Series]:
-    """Less the largest step at one place in one of the series. A lone step is a change, and no sign of dependence."""
-    found = [steps(sums) for sums, _ in series]
-    chosen = int(np.argmax([explained.max() for explained, _ in found]))
-    (sums, strata), (explained, heights) = series[chosen], found[chosen]
-    cut = explained.max(axis=0).argmax()
-    totals = sums.totals - np.outer(heights[:, cut], (np.arange(len(sums.counts)) <= cut) * sums.counts)
-    return [*series[:chosen], (sums._replace(totals=totals), strata), *series[chosen + 1 :]]
+def without_change(series: Sequence[Series]) -> list[Series]:
+    """Less the largest step in one of the series, or a pulse if that is gross. A lone one is no sign of dependence."""
+    candidates = []
+    for index, (sums, _) in enumerate(series):
+        (explained, heights), groups, rows = steps(sums), np.arange(len(sums.counts)), np.cumsum(sums.counts)
+        score, cut = np.unravel_index(explained.argmax(), explained.shape)
+        candidates.append((explained[score, cut], index, groups <= cut))
+        # A pulse lies between the extremes of the cumulative deviations.
+        bridges = heights * _spans(rows)
+        starts, stops = np.sort([bridges.argmin(axis=1), bridges.argmax(axis=1)], axis=0)
+        variances = (bridges * heights).max(axis=1) / explained.max(axis=1).clip(1e-9)
+        pulses = (
+            np.ptp(bridges, axis=1) ** 2 / variances.clip(NO_VARIANCE) / _spans(rows[stops] - rows[starts], rows[-1])
+        )
+        if pulses[score := pulses.argmax()] > rows[-1] / 2:
+            candidates.append((pulses[score], index, (starts[score] < groups) & (groups <= stops[score])))
+    _, chosen, inside = max(candidates, key=lambda candidate: candidate[0])
+    sums, strata = series[chosen]
+    if inside.any() and not inside.all():
+        gaps = sums.cut(inside).means - sums.cut(~inside).means
+        sums = sums._replace(totals=sums.totals - np.outer(gaps, inside * sums.counts))
+    return [*series[:chosen], (sums, strata), *series[chosen + 1 :]]
+
+
+def _spans(rows: np.ndarray, total: float | None = None) -> np.ndarray:
+    """The variance of the sum of so many standardised rows, about the mean of all."""
+    return (rows * (1 - rows / (total or rows[-1]))).clip(1e-3)
 
 
 def effective_size(sums: Sums) -> np.ndarray:

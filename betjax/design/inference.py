@@ -98,7 +98,9 @@ def _in_units(partition: Partition, declared: Declared, copies: Both | None, rng
     assert names
     partition = partition._replace(units=both(map(units_of, names)))
     if key is None:
-        return partition.noting(units=partition.counts, copies=x.size + y.size - sum(partition.counts))
+        return partition.noting(
+            units=partition.counts, copies=(x.size + y.size - sum(partition.counts)) // (1 + declared.paired)
+        )
     identifiers = [x.names[at] for at in dict.fromkeys([key, *found]) if at < x.compared and not declared.single]
     partition = partition.noting(unit=x.names[key], units=partition.counts, identifiers=tuple(identifiers))
     if declared.paired or not len(straddling := np.intersect1d(*names)):
@@ -144,6 +146,7 @@ def _orderings(partition: Partition, declared: Declared, scores: Scores, sorting
         # A key already groups the series that would echo.
         owners, paired = scores.layout()[1], matched and declared.paired
         effects = design_effects(ordered, scores, paired) if partition.design.unit is None else np.ones(len(owners))
+        effects[np.isin(owners, [at for sorting in sortings for at in sorting.columns])] = 1  # A grid's steps repeat.
         echoes = {at: float(effects[owners == at].max()) for at in set(owners[effects > 1].tolist())}
         fewest = min(sample.size for sample in ordered)
         sizes |= {at: max(sizes.get(at, fewest) / effect, 1) for at, effect in echoes.items()}

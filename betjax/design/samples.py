@@ -33,7 +33,7 @@ class Sample(NamedTuple):
         """Some rows as `(columns, rows)` in float64; of all columns unless some are chosen."""
         if isinstance(self.columns, np.ndarray):
             cells = self.columns[:, rows]
-            return np.array(cells if columns is None else cells[columns], float, order="C")
+            return np.array(cells if columns is None else cells[list(columns)], float, order="C")
         chosen = range(len(self.kinds)) if columns is None else columns
         return np.array([self.columns[column][rows] for column in chosen], float)
 

@@ -13,7 +13,7 @@ LEVEL, SPREAD, SIZE, MISSING, SHARE, JOINT = range(6)
 _FITTED_ROWS = 512
 _DEVIATIONS = 4.0  # A level is clipped at this many median deviations: fewer lose power, more let outliers in.
 _COMMON_VALUES, _COMMON_SHARE = 12, 0.03  # More indicators see rarer values, and dilute the evidence of the others.
-_LOG_OFFSET = 0.2  # standard deviations, so that distances near 0 do not dominate a logarithm
+_LOG_OFFSET = 0.2  # of a typical size, so that values near 0 do not dominate a logarithm
 _JOINT_COLUMNS = 32
 
 
@@ -73,8 +73,8 @@ class Partner(NamedTuple):
 class Scores(NamedTuple):
     """What is averaged: indicators of gaps and of common values, and for a number its clipped level and spread.
 
-    Two more are logs, so that a gross change is a gross gap: of its size, and of its distance from what its partner
-    predicts.
+    Three more grow as logs, so that a gross change is a gross gap: its size, its signed distance from the median, and
+    its distance from what its partner predicts.
     """
 
     columns: np.ndarray
@@ -83,7 +83,7 @@ class Scores(NamedTuple):
     centres: np.ndarray
     scales: np.ndarray
     sizes: np.ndarray | None
-    """Each column's typical size, if sizes are scored."""
+    """If sizes are scored, `(3, columns, 1)`: each one's typical size, its pooled median and its typical deviation."""
     gappy: np.ndarray
     common: np.ndarray
     """`(indicators, 2)`: a column and one of its values."""
@@ -101,7 +101,9 @@ class Scores(NamedTuple):
             low, high = np.nan_to_num([np.fmin.reduce(middles), np.fmax.reduce(middles)])
             centres = low / 2 + high / 2
             scales = _DEVIATIONS * np.fmax(_typical(np.hstack(parts) - centres), high - low)
-            sizes = np.nan_to_num(np.fmin.reduce([_typical(part) for part in parts]), nan=1.0) if gross else None
+            size = np.fmin.reduce([_typical(part) for part in parts])
+            deviation = np.fmin.reduce([_typical(part - middle) for part, middle in zip(parts, middles, strict=True)])
+            sizes = np.nan_to_num([size, _medians(np.hstack(parts)), deviation], nan=1.0) if gross else None
             gappy = [any(np.isnan(sample.columns[column].max()) for sample in samples) for column in columns]
         common = [(at, value) for at in np.flatnonzero(is_label | gross).tolist() for value in _common(parts, at)]
         fitted = np.flatnonzero(~is_label), centres, np.where(scales > 0, scales, 1.0), sizes, np.flatnonzero(gappy)
@@ -111,7 +113,7 @@ class Scores(NamedTuple):
     def layout(self) -> np.ndarray:
         """`(3, scores)`: each score's kind, its column, and for a joint score its other column."""
         firsts, seconds = np.array([partner[:2] for partner in self.partners], int).reshape(-1, 2).T
-        sized = self.numeric[: 0 if self.sizes is None else None]
+        sized = np.tile(self.numeric, 0 if self.sizes is None else 2)
         owners = [self.numeric, self.numeric, sized, self.gappy, self.common[:, 0].astype(int), firsts]
         owners = owners[: 1 if self.linear else None]
         kinds = np.repeat(np.arange(len(owners)), list(map(len, owners)))
@@ -127,9 +129,10 @@ class Scores(NamedTuple):
             return parts[0]
         parts.append(abs(parts[0]))
         if self.sizes is not None:
+            size, median, deviation = self.sizes[:, self.numeric]
             with np.errstate(over="ignore"):
-                ratios = abs(cells[self.numeric]) / self.sizes[self.numeric]
-            parts.append(np.log1p(np.nan_to_num(ratios, nan=1.0)))
+                parts.append(np.log(_LOG_OFFSET + np.nan_to_num(abs(cells[self.numeric]) / size, nan=1.0)))
+                parts.append(np.arcsinh(np.nan_to_num((cells[self.numeric] - median) / deviation / _DEVIATIONS)))
         parts += [np.isnan(cells[self.gappy]), cells[self.common[:, 0].astype(int)] == self.common[:, 1:]]
         if self.partners:
             pairs = self._pairs(cells, levels)

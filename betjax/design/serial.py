@@ -6,20 +6,18 @@ import numpy as np
 
 from betjax.design import dispersion
 from betjax.design.design import Declared
-from betjax.design.dispersion import MOST_GROUPS, SUSPICIOUS, Series, overdispersion, without_step
+from betjax.design.dispersion import MOST_GROUPS, SUSPICIOUS, Series, overdispersion, without_change
 from betjax.design.samples import Sample, Samples
 from betjax.design.scores import JOINT, Scores, Sums
 from betjax.design.sorting import Sorting
 from betjax.design.strata import Windows
 
 _EFFECTIVE_LENGTHS = 4  # The tests at all block lengths are worth about so many independent ones.
-_FEW_ROWS = (
-    14  # Dependence shows faintly in few rows, and a wrong guess costs little there: the chance is (14 / rows)².
-)
+_FEW_ROWS = 14  # Dependence shows faintly in few rows, and a wrong guess costs little: the chance is (14 / rows)².
 _MANY_ROWS = 400  # With fewer, less is asked of a further column too.
 _AFTER_STEP = 0.8  # of that lesser score. More would take a slow drift for a step, and less a step for a drift.
 _SHORTEST_STRATUM = 8
-_UNSHARED = 1.0  # the standard score of the samples' differences above which a pattern is not one that they share
+_UNSHARED = 0.3  # the standard score of the samples' differences above which a pattern is not one that they share
 
 
 def within_samples(samples: Sequence[Sample], scores: Scores, declared: Declared) -> dict[int, float]:
@@ -33,7 +31,8 @@ def within_samples(samples: Sequence[Sample], scores: Scores, declared: Declared
         return {}
     eligible = np.isin(scores.layout()[1:], [at for sorting in sortings for at in sorting.columns]).sum(axis=0) == 0
     flagged = _flagged(found, scores, declared, eligible)
-    if flagged and len(samples) == 2:
+    fewer, more = min(own.size for own in samples), max(own.size for own in samples)
+    if flagged and len(samples) == 2 and (fewer >= _MANY_ROWS / 4 or more < 4 * fewer):  # A few rows follow no trend.
         apart = overdispersion([(_against_rows((samples[0], samples[1]), scores), None)])
         # What goes with a compared column that is sorted is bound to have a trend.
         bar = (_UNSHARED if eligible.all() else SUSPICIOUS) * _leniency(found)
@@ -60,11 +59,13 @@ def effective_sizes(sample: Sample, scores: Scores) -> np.ndarray:
 def _flagged(series: list[Series], scores: Scores, declared: Declared, eligible: np.ndarray | int = 1) -> list[int]:
     """Once any score passes the limit, or a column is suspected, it takes less to believe that of the others."""
     (kinds, owners, others), whole = scores.layout(), overdispersion(series) * eligible
-    chance = max(dispersion.FALSE_FLAGS / declared.looks**2, min(_FEW_ROWS / _rows(series), 0.7) ** 2)
+    chance = max(
+        dispersion.FALSE_FLAGS / declared.looks**2, min((_FEW_ROWS / _rows(series)) ** 2, 10 * dispersion.FALSE_FLAGS)
+    )
     limit = declared.limit or dispersion.threshold(chance, _EFFECTIVE_LENGTHS * len(whole))
     if not (declared.suspected or (whole > limit).any()):
         return []
-    stepless = np.minimum(whole, overdispersion(without_step(series)))
+    stepless = np.minimum(whole, overdispersion(without_change(series)))
     bar = min(limit, SUSPICIOUS * _leniency(series))
     is_suspected = np.isin(owners, declared.suspected) & (stepless > bar)
     believed = is_suspected | ((whole > limit) & (stepless > _AFTER_STEP * bar))

@@ -18,7 +18,7 @@ _BAND_DOF = 8  # No band counts for more, so that a cycle cannot outvote the low
 _SLOW_HEIGHTS = 5.0 ** np.arange(1, 6)
 _SLOW_KNEES = 2.0 ** np.arange(1, 7)  # half-cycles. A faint drift that does not turn within the rows is a difference.
 _LONG_MEMORY = 0.4  # the power of a random walk's spectrum that gives a Hurst exponent of 0.9
-_PRIOR_WHITE, _PRIOR_SLOW = 0.25, 0.3
+_PRIOR_WHITE, _PRIOR_PINK, _PRIOR_SLOW = 0.25, 0.1, 0.3
 _LONG_SERIES = 2000  # rows. In fewer, a faint drift is more and more like a difference, and its prior shrinks.
 _SCORES_AT_ONCE = 128
 
@@ -84,7 +84,7 @@ def _band_means(powers: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 @functools.lru_cache(maxsize=16)
 def _spectra(counts: tuple[int, ...], lengths: tuple[float, ...], prior_slow: float) -> tuple[np.ndarray, ...]:
-    """White noise or an autoregression, alone or over a slower component or long memory.
+    """White noise, pink noise or an autoregression, alone or over a slower component or long memory.
 
     Gives the bands' degrees of freedom, each spectrum's height in them, the gap's variance under each, and the logs of
     their priors with the normalising terms of their likelihoods.
@@ -96,9 +96,9 @@ def _spectra(counts: tuple[int, ...], lengths: tuple[float, ...], prior_slow: fl
     angles = 2 * longest / np.pi * np.sin(np.pi / 2 * frequencies)
     shapes, slow = (1 / (1 + (angles / grid[:, None]) ** 2) for grid in (knees, _SLOW_KNEES))
     slow = np.vstack([slow, shapes[0] ** _LONG_MEMORY])
-    quick = np.vstack([np.ones_like(frequencies), shapes])
+    quick = np.vstack([np.ones_like(frequencies), 1 / angles, shapes])
     beneath = np.vstack([quick[0], *(1 + height * slow for height in _SLOW_HEIGHTS)])
-    quick_priors = np.append(_PRIOR_WHITE, np.sqrt(np.minimum(knees / 8, 1)) / len(knees))
+    quick_priors = np.append([_PRIOR_WHITE, _PRIOR_PINK], np.sqrt(np.minimum(knees / 8, 1)) / len(knees))
     slow_priors = np.repeat(1 / _SLOW_HEIGHTS, len(slow))
     slow_priors = np.append(1 - prior_slow, (prior_slow + 1e-3) * slow_priors / slow_priors.sum())
     heights, at_means = np.split((quick[:, None] * beneath).reshape(-1, len(frequencies)), [-len(lengths)], axis=1)

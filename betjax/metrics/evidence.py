@@ -25,14 +25,15 @@ ROWS = "(rows)"
 """The name under which the units' numbers of rows are compared."""
 
 _KINDS = ("level", "spread", "level", "missingness", "category mix")
-_KIND_WEIGHTS = np.array([0.35, 0.08, 0.12, 0.2, 0.25])  # of a column's share, among the kinds of score that it has
+_KIND_WEIGHTS = np.array([0.3, 0.08, 0.22, 0.18, 0.22])  # of a column's share, among the kinds of score that it has
 _PLAINNESS = np.array([2, 1, 1, 2, 0.8])  # A shift moves other scores too, so the plainer account is preferred.
 _JOINT_WEIGHT = _ACTIVE_WEIGHT = 0.1
 _SHARE, _SHARE_OF_FEW = 0.5, 0.9  # on the summaries of many units, and of too few for the rounds to win on
 FEW_ROUNDS = 160  # From here on the rounds have learned what fixed bets know, and more.
 _MOST_GROWTH = 0.55  # in log-wealth a round: what the fixed bets win on a gross change, less 3 for their number
 _PLAIN = 4.0  # standard errors
-_STRETCHES = 6
+_STRETCHES, _ROWS_READ = 6, 2048
+_MUCH = 0.25  # of a sample's rows
 
 
 class ColumnEvidence(NamedTuple):
@@ -57,7 +58,7 @@ class SummaryEvidence(NamedTuple):
     reach: Mapping[Hashable, float] = {}
     """For each column of numbers, the log e-value that a gross change in it would have given the whole comparison."""
     drifts: Mapping[Hashable, tuple[float, float]] = {}
-    """Where a dependent column's rows plainly differ: the gap in means, and the sd of the stretches' means."""
+    """For dependent numbers: the gap in means that independent rows would make plain, and the sd of stretches."""
 
     def mixed(self, log_wealth: np.ndarray, log_evalue: float | None = None) -> np.ndarray:
         """The rounds' log-wealth, mixed with this evidence, or with another `log_evalue` at the same share."""
@@ -83,7 +84,7 @@ def summarise(
 
     Args:
         partition: The rows.
-        options: With a tolerance there is no evidence: summaries can show a difference, but not its size.
+        options: For the tolerance, and whether units were declared.
         linear: Compare only the means.
         plan: The rounds, if they are all that there will be. When they are few, fixed bets on the scores join in.
         counts: Whether declared units are compared by their numbers of rows too.
@@ -96,11 +97,16 @@ def summarise(
     )
     share = _SHARE if is_grouped else min(_SHARE, 1 - sum(partition.counts) / (x.size + y.size))
     share = _SHARE_OF_FEW if partition.units and min(partition.sizes) < MANY_UNITS else share
-    if options.tolerance:
-        return SummaryEvidence()
+    if options.tolerance:  # Summaries show a difference, and not its size. They only stand in for the rounds.
+        share, plan = 0.0, None
     if share or withheld.any():
         scores = Scores.fit(partition.samples, np.arange(x.compared), gross=True, linear=linear)
         logs = _log_evalues(partition, scores)
+        if options.tolerance:
+            is_close = np.array([_least_distance(partition, at) <= options.tolerance for at in range(x.compared)])
+            logs[0] = np.minimum(
+                logs[0], np.where(is_close[scores.layout()[1]] | (scores.layout()[0] == JOINT), 0, np.inf)
+            )
         parts.append(_by_column(partition, scores, logs, np.where(withheld, 1, share)))
     if plan and not share and not withheld.all():
         share = _SHARE * min(1 - plan.count / FEW_ROUNDS, 2 / 3)
@@ -117,7 +123,7 @@ def summarise(
         float(log_sum(np.array([part.log_evalue for part in parts]) + np.log(shares / shares.sum()))),
         columns,
         tuple(link for part in parts for link in part.links),
-        {name: gross - math.log(stakes) for part in parts for name, gross in part.reach.items()},
+        {name: gross - math.log(stakes) for part in parts for name, gross in part.reach.items()} | _unproven(partition),
         _drifts(partition),
     )
 
@@ -139,7 +145,8 @@ def _by_column(partition: Partition, scores: Scores, logs: np.ndarray, shares: n
         ):
             log_evalue, kind = mixture(log_evalue, active, _ACTIVE_WEIGHT), "shape" if active > log_evalue else kind
         columns[names[at]] = ColumnEvidence(float(log_evalue), kind, float(shares[at]), float(log_sum(weighted[2])))
-        reach.update((names[at], float(gross + np.log(shares[at]))) for gross in weighted[1, kinds[own] == SIZE])
+        if SIZE in kinds[own]:
+            reach[names[at]] = float(weighted[1, kinds[own] == SIZE][0] + np.log(shares[at]))
     if not columns:
         return SummaryEvidence()
     stakes = np.array([own.share for own in columns.values()])
@@ -205,6 +212,35 @@ def _by_row_counts(partition: Partition) -> float:
     return float(log_sum(logs) - math.log(len(logs)))
 
 
+def _least_distance(partition: Partition, column: int) -> float:
+    """A dependent column's Kolmogorov distance, less what its effective rows leave open."""
+    if (size := partition.design.dependent.get(partition.samples[0].names[column])) is None:
+        return 0.0
+    x, y = (np.sort(sample.column(column)[sample.subsample(_ROWS_READ)]) for sample in partition.samples)
+    shares = [np.searchsorted(side, np.append(x, y), "right") / len(side) for side in (x, y)]
+    return float(abs(shares[0] - shares[1]).max() - min(2 / math.sqrt(size), 1 / 2))
+
+
+def _unproven(partition: Partition) -> dict[Hashable, float]:
+    """No reach for a dependent column with gaps, or labels, that fill much of one sample and none of the other.
+
+    If that is not evidence, it is because they come in too few stretches, and then no such change could show.
+    """
+    found = {}
+    for name in partition.design.dependent:
+        at = partition.samples[0].names.index(name)
+        x, y = (sample.column(at) for sample in partition.samples)
+        x, y = (
+            np.nan_to_num(side, nan=-1) if partition.samples[0].kinds[at] == "category" else np.isnan(side)
+            for side in (x, y)
+        )
+        for own, other in ((x, y), (y, x)):
+            values, counts = np.unique(own, return_counts=True)
+            if not np.isin(values[counts > _MUCH * len(own)], other).all():
+                found[name] = -math.inf
+    return found
+
+
 def _drifts(partition: Partition) -> dict[Hashable, tuple[float, float]]:
     found = {}
     for sizes, _, places, _ in partition.orderings:
@@ -216,8 +252,7 @@ def _drifts(partition: Partition) -> dict[Hashable, tuple[float, float]]:
             if min(map(len, sides := [values[np.isfinite(values)] for values in sides])) < 2 * _STRETCHES:
                 continue
             with np.errstate(all="ignore"):
-                gap, error = sides[1].mean() - sides[0].mean(), np.sqrt(sum(own.var() / len(own) for own in sides))
+                error = np.sqrt(sum(own.var() / len(own) for own in sides))
                 variances = [np.var([part.mean() for part in np.array_split(own, _STRETCHES)], ddof=1) for own in sides]
-            if abs(gap) > _PLAIN * error:
-                found[partition.samples[0].names[at]] = float(gap), float(np.sqrt(np.mean(variances)))
+            found[partition.samples[0].names[at]] = float(_PLAIN * error), float(np.sqrt(np.mean(variances)))
     return found

@@ -16,7 +16,7 @@ from betjax.design.scores import JOINT, MISSING, SHARE, SIZE, Scores, Sums
 from betjax.design.strata import Windows
 from betjax.metrics.bayes_factors import log_sum, mixture, series_evidence, t_evidence
 
-GROSS = math.log(1000 / 2)
+GROSS = math.log(1000)
 """The gap in the score of size when a column is multiplied by 1,000, which any test should be able to show."""
 
 _MOST_BLOCKS = 512
@@ -76,24 +76,23 @@ def along_series(partition: Partition, ordering: Ordering, scores: Scores, chose
     stretch, white = _arcsine_scale(x, y, is_indicator(scores)[chosen])
     gaps = _with_gross(stretch * (parts[-1].means - (0 if ordering.matched else x.means)))
     logs = _in_series(gaps, parts, parts, white)
-    if ordering.matched:
-        logs = _with_break(logs, parts[0], np.isin(kinds, (SIZE, MISSING)), white)
-    else:
-        if more < _COMPARABLE * fewer:  # A cycle that both follow cancels in their differences.
-            apart = [
-                Sums.minus(*block_sums(Windows.by_position((samples[0].size, samples[1].size)).at(places.of_rows)))
-            ]
-            logs = mixture(logs, _in_series(gaps, apart, apart, white), 1 / 2)
-        # If one sample is spoiled in part, only the other shows the true noise.
-        by_x, by_y = (_in_series((abs(gaps) - _MARGIN).clip(0), [own], parts, white) for own in parts)
-        one_sided = mixture(by_x, by_y, 1 / 2)
-        logs = np.where(np.isin(kinds, (SIZE, JOINT)), mixture(logs, one_sided, _IN_PART), logs)
-    if not ordering.echoes:
-        return logs
-    ordered = [own.take(np.argsort(side, kind="stable")) for own, side in zip(samples, places.of_rows, strict=True)]
-    effects = design_effects(ordered, scores, ordering.matched and partition.paired)[chosen]
-    variances = sum(_variance_of_mean(sums, effects) for sums in parts) + white
-    return np.where(effects > 1, np.minimum(logs, t_evidence(gaps**2 / variances, _ECHO_DOF)), logs)
+    apart = parts if ordering.matched else []
+    if not ordering.matched and more < _COMPARABLE * fewer:  # A cycle that both follow cancels in their differences.
+        by_position = Windows.by_position((samples[0].size, samples[1].size)).at(places.of_rows)
+        apart = [Sums.minus(*block_sums(by_position))]
+        logs = mixture(logs, _in_series(gaps, apart, apart, white), 1 / 2)
+    # If one sample is spoiled in part, only the other shows the true noise.
+    if (logged := np.isin(kinds, (SIZE, JOINT))).any():
+        beyond = (abs(gaps[:, logged]) - _MARGIN).clip(0)
+        sides = [sums.cut(sums.counts > 0).of_scores(logged) for sums in (x, y)]
+        by_x, by_y = (_in_series(beyond, [sums], sides, white[logged]) for sums in sides)
+        logs[:, logged] = mixture(logs[:, logged], mixture(by_x, by_y, 1 / 2), _IN_PART)
+    if ordering.echoes:
+        ordered = [own.take(np.argsort(side, kind="stable")) for own, side in zip(samples, places.of_rows, strict=True)]
+        effects = design_effects(ordered, scores, ordering.matched and partition.paired)[chosen]
+        variances = sum(_variance_of_mean(sums, effects) for sums in parts) + white
+        logs = np.where(effects > 1, np.minimum(logs, t_evidence(gaps**2 / variances, _ECHO_DOF)), logs)
+    return _with_break(logs, apart[0], np.isin(kinds, (SIZE, MISSING)), white) if apart else logs
 
 
 def when_active(partition: Partition, column: int) -> float | None:

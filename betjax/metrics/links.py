@@ -41,7 +41,7 @@ def from_scores(partition: Partition, pairs: np.ndarray, logs: np.ndarray) -> tu
     A column that was joined to the wrong rows has lost its ties to all the others, and its partner has not.
     """
     names, adjusted = partition.samples[0].names, logs - math.log(max(len(logs), 1))
-    if not (adjusted > 0).any():
+    if not (adjusted > 0).any() or min(partition.sizes) < 3:
         return ()
     scored = np.union1d(range(min(partition.samples[0].compared, _COLUMNS_READ)), pairs)
     scores, links = Scores.fit(partition.samples, scored, gross=True), []

@@ -41,7 +41,13 @@ def between_halves(partition: Partition, split: int, rng: np.random.Generator) -
         )
         by_order.append(float(log_sum(logs)) - math.log(len(logs)))
     share = len(withheld[side]) / len(halves[side])
-    return partition, SummaryEvidence(share, min(by_order), reach=dict.fromkeys(partition.design.dependent, math.inf))
+    # The grossest dependence is that of a column on itself.
+    selves = {sample.names[at]: _centred(ordered, np.array([at]))[:1] for at in withheld[side]}
+    reach = {
+        name: _from_products(own, own, 1) - math.log(len(halves[side]) * max(len(partners), 1))
+        for name, own in selves.items()
+    }
+    return partition, SummaryEvidence(share, min(by_order), reach=reach)
 
 
 def _centred(sample: Sample, columns: np.ndarray) -> np.ndarray:

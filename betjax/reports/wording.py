@@ -18,6 +18,7 @@ TOO_LITTLE_DATA = "This is too little data to tell."
 
 # On a gross change, the default test wins at least this much log-wealth in each round after the first few.
 _GROSS_GROWTH, _SETTLING_ROUNDS = 0.3, 8
+_FEW_NAMES = 60  # Fewer values than this, with over 20 rows each, are as likely labels as units.
 _COLUMNS_SHOWN = 12
 _NAME_LENGTH = 40
 _LINE_LENGTH = 100
@@ -118,23 +119,23 @@ def why_undecided(comparison: Comparison) -> str | None:
     names, needed = pipeline.schema.names, -math.log(comparison.options.alpha)
     if history.last >= needed and not comparison.one_look:
         return "the first few rows hint at a time series, so the alarm waits for more"
-    by_rounds = history.rounds >= _SETTLING_ROUNDS + (needed + math.log(len(names))) / _GROSS_GROWTH
-    blind = []
-    for name, kind in zip(names, pipeline.schema.kinds, strict=True):
-        # A series of labels shows a gross change at least as soon as independent rows do.
-        has_rounds = name not in design.dependent or (kind == "category" and name in comparison.summaries.columns)
-        if not (
-            name in design.identifiers
-            or (by_rounds and has_rounds)
-            or comparison.summaries.reach.get(name, 0) >= needed
-        ):
-            blind.append(name)
-    if not blind:
-        return None
-    if by_rounds:
-        return f"too few independent stretches remain in {listed(blind)}"
-    played = counted(history.rounds, "unit" if design.units else round_word(comparison))
-    return f"{played} cannot show even a gross change in {listed(blind)}"
+    reach, by_rounds = (
+        comparison.summaries.reach,
+        history.rounds >= _SETTLING_ROUNDS + (needed + math.log(len(names))) / _GROSS_GROWTH,
+    )
+    compared = [name for name in names if name not in design.identifiers]
+    if not by_rounds and (blind := [name for name in compared if reach.get(name, 0) < needed]):
+        played = counted(history.rounds, "unit" if design.units else round_word(comparison))
+        return f"{played} cannot show even a gross change in {listed(blind)}"
+    if blind := [name for name in design.dependent if reach.get(name, needed) < needed]:
+        return f"too few independent stretches remain to show even a gross change in {listed(blind)}"
+    if (
+        design.identifiers
+        and design.units
+        and max(design.units) < _FEW_NAMES < min(comparison.rows) / max(design.units) * 3
+    ):
+        return f"{listed(design.identifiers)} has new values throughout, which may name units or be labels that changed"
+    return None
 
 
 def used(comparison: Comparison) -> tuple[int, int]:
@@ -211,13 +212,16 @@ def _rounding_note(column: Hashable, unit: str, amount: int, side: int, matters:
 
 
 def _drifts(comparison: Comparison, report: Report) -> list[str]:
-    named = {finding.name for finding in report.findings if finding.differs}
-    sizes = [
-        f"{listed([name])} by {spell(gap, 'number', abs(gap))}, where stretches have an sd of {spell(sd, 'number', sd)}"
-        for name, (gap, sd) in comparison.summaries.drifts.items()
-        if name not in named
-    ]
-    lead = "These rows differ in their means, but by no more than each sample's own stretches explain: "
+    named, sizes = {finding.name for finding in report.findings if finding.differs}, []
+    summaries = figures(comparison) if comparison.summaries.drifts else {}
+    for name, (plain, sd) in comparison.summaries.drifts.items():
+        x, y = (side["mean"] or 0.0 for side in summaries[name].values())
+        if name not in named and abs(y - x) > plain:
+            gap = spell(y - x, "number", abs(y - x))
+            sizes.append(f"{listed([name])} by {gap}, where stretches have an sd of {spell(sd, 'number', sd)}")
+    lead = (
+        "These rows differ in their means, but by no more than a drift like that of each sample's own stretches could: "
+    )
     return [lead + "; ".join(sizes[:3]) + f"; and {len(sizes) - 3} more" * (len(sizes) > 3) + "."] if sizes else []
 
 

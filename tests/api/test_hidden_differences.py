@@ -73,6 +73,26 @@ def test_a_series_that_breaks_late_in_a_stream_is_found(rng):
         assert (results[-2].rejected, named(results[-1])) == (False, ["temp"])
 
 
+@pytest.mark.parametrize("value", [np.nan, 0.0, 14.0])
+def test_an_outage_in_the_middle_of_independent_rows_is_a_change(rng, value):
+    x, y = rng.normal(9, size=(2, 3000))
+    y[1200:2100] = value
+    assert bj.two_sample_test(x, y).rejected
+
+
+def test_a_break_shows_however_far_from_zero_a_series_lies(rng):
+    x, y = (1000 + traps.quick_series(rng, rows=3000) for _ in "xy")
+    y[2000:, 0] += 100
+    assert named(bj.two_sample_test(x, y)) == named(traps.streamed(x, y, 500)) == [0]
+
+
+def test_a_tolerance_passes_a_small_change_in_a_series_and_not_a_gross_one(rng):
+    x, y = (20 + traps.quick_series(rng, rows=20_000) for _ in "xy")
+    assert not bj.two_sample_test(x, y + 0.4, tolerance=0.25).rejected
+    assert bj.two_sample_test(x, y + 0.4).rejected
+    assert bj.Detector(x[:3000], tolerance=0.25).update(y[:400] * 1000).alarms
+
+
 def test_dates_that_go_missing_are_named(compare, rng):
     x, y = (weather(rng).assign(at=pd.date_range("2024", periods=720, freq="h")) for _ in "xy")
     assert named(compare(x, y.assign(at=pd.NaT))) == ["at"]

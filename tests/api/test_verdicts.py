@@ -34,10 +34,32 @@ def test_a_series_that_would_show_a_gross_change_is_not_undecided(rng):
     x, y = 100 + noise(rng, 300).cumsum(axis=0), 100 + noise(rng, 300).cumsum(axis=0)
     result = bj.two_sample_test(x, y)
     assert (result.rejected, result.undecided) == (False, False)
-    assert "by no more than each sample's own stretches explain: column" in text(result)
+    assert "each sample's own stretches could: column" in text(result)
     assert all(keyword in result.notes[0] for keyword in ("time=", "unit=", "independent=True"))
-    name, (gap, _) = next(iter(result._comparison.summaries.drifts.items()))
-    assert gap == pytest.approx(y[:, name].mean() - x[:, name].mean())
+    gap = y.mean(axis=0) - x.mean(axis=0)
+    assert f"column {abs(gap).argmax()} by {gap[abs(gap).argmax()]:.3g}, where" in text(result)
+
+
+def test_a_gross_change_in_too_few_stretches_cannot_be_told(compare, rng):
+    x, y = (traps.quick_series(rng) for _ in "xy")
+    y[800:1400, 0] = np.nan
+    labels = [
+        np.array(pair)[1 * (traps.autoregression(rng, 0.995, 600)[:, 0] > 0)] for pair in (["a", "b"], ["c", "d"])
+    ]
+    codes = [
+        pd.DataFrame({"code": prefix + pd.Series(own).astype(str), "a": rng.normal(own % 7)})
+        for prefix in "aA"
+        for own in [rng.integers(40, size=2000)]
+    ]
+    for result in (compare(x, y), compare(*labels), compare(*codes)):
+        assert result.rejected or result.undecided
+
+
+def test_columns_that_rise_together_are_not_called_independent(rng):
+    grid = np.linspace(0, 1, 1000)
+    assert bj.independence_test(grid, 10 * grid + rng.normal(size=1000)).rejected
+    trends = bj.independence_test(*(grid + rng.normal(0, 0.05, (2, 1000))))
+    assert trends.rejected or trends.undecided
 
 
 def test_labels_of_a_few_units_cannot_show_a_change(rng):

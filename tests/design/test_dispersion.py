@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from betjax.design.dispersion import by_block_length, overdispersion, without_step
+from betjax.design.dispersion import by_block_length, overdispersion, without_change
 from betjax.design.echoes import design_effects
 from betjax.design.samples import Sample
 from betjax.design.scores import Scores
@@ -25,12 +25,14 @@ def test_sums_and_block_variances_are_those_of_the_rows(rng):
     assert dof[:, 3, 0].tolist() == [9, 1990]
 
 
-@pytest.mark.parametrize(("steps", "remains"), [([300], False), ([200, 400], True)])
-def test_one_step_can_be_removed_and_two_cannot(rng, steps, remains):
-    sample = sample_of(rng.normal(size=600) + np.searchsorted(steps, np.arange(600)) % 2)
+@pytest.mark.parametrize(
+    ("steps", "height", "remains"), [([300], 1, False), ([200, 400], 1, True), ([200, 400], 5, False)]
+)
+def test_one_step_or_a_gross_pulse_can_be_removed(rng, steps, height, remains):
+    sample = sample_of(rng.normal(size=600) + height * (np.searchsorted(steps, np.arange(600)) % 2))
     series = [(Scores.fit([sample], np.arange(1)).sums(sample, np.arange(600), 600), None)]
     assert overdispersion(series)[0] > 5
-    assert (overdispersion(without_step(series))[0] > 2.3) == remains
+    assert (overdispersion(without_change(series))[0] > 2.3) == remains
 
 
 def test_the_design_effect_of_series_that_take_turns_is_that_of_their_clusters(rng):
