@@ -387,7 +387,7 @@ TRAPS: dict[str, Trap] = {
     "a shuffled series, its dates ignored": twice(shuffled_series, ignore="at")._replace(batches=1),
     "a faint slow component beneath AR(0.9)": series(lambda rng: quick_series(rng) + 0.4 * autoregression(rng, 0.998)),
     "long memory": series(long_memory),
-    "regimes": series(regimes)._replace(batches=2),
+    "regimes": series(regimes)._replace(batches=1),
     "drifting correlation": series(drifting_correlation)._replace(batches=2),
     "labels in runs": twice(sticky_labels),
     "missing values in runs": series(outages),
@@ -449,7 +449,7 @@ QUIET: dict[str, Case] = {
 FAINT_DRIFT: dict[str, Case] = {
     **{f"two_sample_test: {rows} rows": twice(partial(faint, rows=rows)).in_hand for rows in (200, 400, 600)},
     **{f"Monitor: batches of {size}": monitored(faint, size) for size in (100, 200, 500)},
-    "Monitor: regimes, batches of 500": monitored(regimes, 500),
+    **{f"Monitor: regimes, batches of {size}": monitored(regimes, size) for size in (500, 1000)},
     "Monitor: drifting correlation, batches of 500": monitored(drifting_correlation, 500),
     "Detector: batches of 200": twice(faint).detector,
 }

@@ -24,6 +24,7 @@ MOST_GROUPS = 2048
 """Longer series are read in groups of neighbouring rows, to bound time and memory."""
 
 _HARMLESS = 1.25  # A betting test has more than this much slack in the variance of a mean.
+_GROSS_PULSE, _SHORTEST_PULSE = 0.8, 64  # its share of the variance, and its rows. Less comes and goes in any series.
 _LENGTHS = 12  # of blocks: enough for `MOST_GROUPS`
 _LONG_BLOCKS = 8  # Fewer, longer blocks see slower dependence, and measure it less well.
 
@@ -102,7 +103,8 @@ def without_change(series: Sequence[Series]) -> list[Series]:
         pulses = (
             np.ptp(bridges, axis=1) ** 2 / variances.clip(NO_VARIANCE) / _spans(rows[stops] - rows[starts], rows[-1])
         )
-        if pulses[score := pulses.argmax()] > rows[-1] / 2:
+        score = pulses.argmax()
+        if pulses[score] > _GROSS_PULSE * rows[-1] and rows[stops[score]] - rows[starts[score]] >= _SHORTEST_PULSE:
             candidates.append((pulses[score], index, (starts[score] < groups) & (groups <= stops[score])))
     _, chosen, inside = max(candidates, key=lambda candidate: candidate[0])
     sums, strata = series[chosen]

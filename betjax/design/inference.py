@@ -155,10 +155,6 @@ def _orderings(partition: Partition, declared: Declared, scores: Scores, sorting
     if strata and not declared.single:
         if declared.paired and _sorted_apart(samples, sortings):
             return []
-        if not (declared.paired or units):  # Each sample's own series shows fainter dependence than their difference.
-            declared = declared._replace(
-                suspected=(*declared.suspected, *serial.within_samples(samples, scores, declared))
-            )
         firsts, windows = _taken(samples, units and both(map(first_rows, units))), strata if units else strata.divided()
         return [ordering(serial.between_samples(firsts, windows, scores, declared), samples, windows.at(units), True)]
     found, followed = [], sortings[0].clock if sortings[0].clock == sortings[1].clock else None

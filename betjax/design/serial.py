@@ -8,7 +8,7 @@ from betjax.design import dispersion
 from betjax.design.design import Declared
 from betjax.design.dispersion import MOST_GROUPS, SUSPICIOUS, Series, overdispersion, without_change
 from betjax.design.samples import Sample, Samples
-from betjax.design.scores import JOINT, Scores, Sums
+from betjax.design.scores import JOINT, MISSING, Scores, Sums
 from betjax.design.sorting import Sorting
 from betjax.design.strata import Windows
 
@@ -42,11 +42,17 @@ def within_samples(samples: Sequence[Sample], scores: Scores, declared: Declared
 
 def between_samples(samples: Samples, windows: Windows, scores: Scores, declared: Declared) -> dict[int, float]:
     """The same for what remains of the differences between rows that are matched."""
-    resolutions = [Sums.minus(*windows.head().sums(samples, scores))]
+    heads = windows.head().sums(samples, scores)
+    resolutions = [Sums.minus(*heads)]
     if windows.size > MOST_GROUPS:  # A shared trend within joined windows is no noise in their differences.
         joined = Sums.minus(*windows.joined().sums(samples, scores))
         resolutions.append(joined._replace(squares=0 * joined.squares, dof=0))
     flagged = [at for sums in resolutions if len(sums.counts) > 1 for at in _flagged([(sums, None)], scores, declared)]
+    if not declared.paired and (own := list(within_samples(samples, scores, declared))):
+        # Each sample's own series shows fainter dependence. Unless it is a shared trend, the differences hint at it.
+        owners, apart = scores.layout()[1], overdispersion([(resolutions[0], None)])
+        alone = overdispersion([(sums.cut(sums.counts > 0), None) for sums in heads])
+        flagged += owners[np.isin(owners, own) & (alone > SUSPICIOUS) & (apart > alone / 3)].tolist()
     return _sizes(flagged, resolutions[-1:], scores)
 
 
@@ -71,7 +77,8 @@ def _flagged(series: list[Series], scores: Scores, declared: Declared, eligible:
     believed = is_suspected | ((whole > limit) & (stepless > _AFTER_STEP * bar))
     if not believed.any():
         return []
-    alone = owners[(believed | (stepless > bar)) & (kinds != JOINT)]
+    outages = (kinds == MISSING) & (whole > limit)  # Beside a series, even a lone one is like its others.
+    alone = owners[(believed | outages | (stepless > bar)) & (kinds != JOINT)]
     # A dependent column shows in every joint score that it enters.
     together = owners[believed & ~np.isin(owners, alone) & ~np.isin(others, alone)]
     return np.union1d(alone, together).tolist()

@@ -99,7 +99,7 @@ def _spectra(counts: tuple[int, ...], lengths: tuple[float, ...], prior_slow: fl
     quick = np.vstack([np.ones_like(frequencies), 1 / angles, shapes])
     beneath = np.vstack([quick[0], *(1 + height * slow for height in _SLOW_HEIGHTS)])
     quick_priors = np.append([_PRIOR_WHITE, _PRIOR_PINK], np.sqrt(np.minimum(knees / 8, 1)) / len(knees))
-    slow_priors = np.repeat(1 / _SLOW_HEIGHTS, len(slow))
+    slow_priors = np.repeat(_SLOW_HEIGHTS**-0.5, len(slow))
     slow_priors = np.append(1 - prior_slow, (prior_slow + 1e-3) * slow_priors / slow_priors.sum())
     heights, at_means = np.split((quick[:, None] * beneath).reshape(-1, len(frequencies)), [-len(lengths)], axis=1)
     dof = np.minimum(np.concatenate([np.diff(starts) for starts in edges]), _BAND_DOF)

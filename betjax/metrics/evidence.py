@@ -33,7 +33,7 @@ FEW_ROUNDS = 160  # From here on the rounds have learned what fixed bets know, a
 _MOST_GROWTH = 0.55  # in log-wealth a round: what the fixed bets win on a gross change, less 3 for their number
 _PLAIN = 4.0  # standard errors
 _STRETCHES, _ROWS_READ = 6, 2048
-_MUCH = 0.25  # of a sample's rows
+_MUCH = 0.25  # of a sample's rows for a label, and a third of that for gaps
 
 
 class ColumnEvidence(NamedTuple):
@@ -145,8 +145,10 @@ def _by_column(partition: Partition, scores: Scores, logs: np.ndarray, shares: n
         ):
             log_evalue, kind = mixture(log_evalue, active, _ACTIVE_WEIGHT), "shape" if active > log_evalue else kind
         columns[names[at]] = ColumnEvidence(float(log_evalue), kind, float(shares[at]), float(log_sum(weighted[2])))
-        if SIZE in kinds[own]:
-            reach[names[at]] = float(weighted[1, kinds[own] == SIZE][0] + np.log(shares[at]))
+        if SIZE in kinds[own] and scores.sizes is not None:
+            _, median, deviation = scores.sizes[:, list(scores.columns).index(at), 0]
+            moved = 2 if abs(median) > deviation / 2 else 1  # Scaling moves the distance too, unless it is about 0.
+            reach[names[at]] = float(log_sum(weighted[1, kinds[own] == SIZE][:moved]) + np.log(shares[at]))
     if not columns:
         return SummaryEvidence()
     stakes = np.array([own.share for own in columns.values()])
@@ -229,14 +231,12 @@ def _unproven(partition: Partition) -> dict[Hashable, float]:
     found = {}
     for name in partition.design.dependent:
         at = partition.samples[0].names.index(name)
+        is_label = partition.samples[0].kinds[at] == "category"
         x, y = (sample.column(at) for sample in partition.samples)
-        x, y = (
-            np.nan_to_num(side, nan=-1) if partition.samples[0].kinds[at] == "category" else np.isnan(side)
-            for side in (x, y)
-        )
+        x, y = (np.nan_to_num(side, nan=-1) if is_label else np.isnan(side) for side in (x, y))
         for own, other in ((x, y), (y, x)):
             values, counts = np.unique(own, return_counts=True)
-            if not np.isin(values[counts > _MUCH * len(own)], other).all():
+            if not np.isin(values[counts > (_MUCH if is_label else _MUCH / 3) * len(own)], other).all():
                 found[name] = -math.inf
     return found
 

@@ -22,6 +22,8 @@ GROSS = math.log(1000)
 _MOST_BLOCKS = 512
 _IN_PART = 0.1  # the weight of the evidence that only a part of a sample has changed
 _MARGIN = math.log(1.5)  # That evidence counts only as much of a gap as lies beyond this.
+_BREAK = math.log(4)  # The same for a step, which regimes take too.
+_NEAR = 16  # blocks on each side of a step. Over more, a series would wander further by itself.
 _COMPARABLE = 1.5  # Samples whose sizes are within this ratio are also compared position by position.
 _SLOPES = np.array([0.6, 2.0])  # in standard deviations of a score. Smaller gaps need more rows than these bets see.
 _FEWEST_ACTIVE = 64
@@ -92,7 +94,7 @@ def along_series(partition: Partition, ordering: Ordering, scores: Scores, chose
         effects = design_effects(ordered, scores, ordering.matched and partition.paired)[chosen]
         variances = sum(_variance_of_mean(sums, effects) for sums in parts) + white
         logs = np.where(effects > 1, np.minimum(logs, t_evidence(gaps**2 / variances, _ECHO_DOF)), logs)
-    return _with_break(logs, apart[0], np.isin(kinds, (SIZE, MISSING)), white) if apart else logs
+    return _with_break(logs, apart[0], kinds, white) if apart else logs
 
 
 def when_active(partition: Partition, column: int) -> float | None:
@@ -143,14 +145,17 @@ def _in_series(gaps: np.ndarray, noisy: list[Sums], averaged: list[Sums], white:
     return series_evidence(gaps, [_deviations(sums) for sums in noisy], lengths, rows, white / rows)
 
 
-def _with_break(logs: np.ndarray, differences: Sums, eligible: np.ndarray, white: np.ndarray) -> np.ndarray:
+def _with_break(logs: np.ndarray, differences: Sums, kinds: np.ndarray, white: np.ndarray) -> np.ndarray:
     """A gap that opens late in a stream would pass for noise. So a sharp step in it is judged too."""
     explained, _ = steps(differences._replace(squares=0 * differences.squares))
-    for at in np.flatnonzero(eligible & (explained.max(axis=1) > differences.counts.sum() / 3)):
-        cut, own = explained[at].argmax() + 1, differences.of_scores(np.arange(len(eligible)) == at)
+    sharpness = np.select([kinds == SIZE, kinds == MISSING], [1 / 3, 0.95], np.inf)  # Outages flicker as they begin.
+    for at in np.flatnonzero(explained.max(axis=1) > sharpness * differences.counts.sum()):
+        cut, own = explained[at].argmax() + 1, differences.of_scores(np.arange(len(kinds)) == at)
         parts = [own.cut(slice(cut)), own.cut(slice(cut, None))]
-        gap = (abs(parts[1].means - parts[0].means) - _MARGIN).clip(0)
-        logs[0, at] = mixture(logs[0, at], _in_series(gap[None], parts, parts, white[[at]] * 50).item(), _IN_PART / 4)
+        near = [parts[0].cut(slice(-_NEAR, None)), parts[1].cut(slice(_NEAR))]
+        gap = (abs(near[1].means - near[0].means) - (_BREAK if kinds[at] == SIZE else _MARGIN)).clip(0)
+        evidence = _in_series(gap[None], parts, near, white[[at]] * 50).item()
+        logs[0, at] = mixture(logs[0, at], evidence, _IN_PART / 4)
     return logs
 
 

@@ -150,6 +150,12 @@ def readings(number):
     return pd.DataFrame(noise(1000 * number + 100, 2, 300).T + np.array([0.5 * (number == 2), 0]), columns=["a", "b"])
 
 
+def in_series(number, shift=0.0):
+    """Format 2's `alarm_in_series` has batch 0 as its reference, and has read 1, and then 2 and 3 with a shift of 2."""
+    a, b = noise(2000 * number + 100, 2, 600)
+    return pd.DataFrame({"a": 20 + np.convolve(a - 0.5, 0.8 ** np.arange(30))[:600], "b": b + shift})
+
+
 class Stream(NamedTuple):
     """What format 1 could not hold. It is saved after two batches."""
 
@@ -162,11 +168,18 @@ def monitor_of(name, **options):
     return lambda: bj.Monitor(getattr(bj, name)(), alpha=0.001, **options)
 
 
+def series(number):
+    """Random walks, far from zero."""
+    return tuple(50 + (noise(1000 * number + start, 1, 200)[0] - 0.5).cumsum() for start in (100, 600))
+
+
 STREAMS = {
     "auto_final": Stream("Monitor", monitor_of("auto_final"), numbers),
     "deep_kernel": Stream("Monitor", monitor_of("deep_kernel"), numbers),
     "units": Stream("Monitor", monitor_of("auto", unit="user", tolerance=0.05), users),
     "arms": Stream("Monitor", monitor_of("auto", by="arm", control="A"), lambda number: (events(number),)),
+    "series": Stream("Monitor", monitor_of("auto"), series),
+    "alarm": Stream("Detector", lambda: bj.Detector(readings(9)), lambda number: (readings(3 - number),)),
     "detector": Stream("Detector", lambda: bj.Detector(readings(9)), lambda number: (readings(number),)),
 }
 

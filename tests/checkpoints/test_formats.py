@@ -7,7 +7,7 @@ import pytest
 
 import betjax as bj
 from betjax.checkpoints import vocabulary
-from tests.checkpoints.fixtures import CASES, STREAMS, flat, summary
+from tests.checkpoints.fixtures import CASES, STREAMS, flat, in_series, summary
 
 FORMATS = sorted(Path(__file__).parent.glob("format_*"))
 
@@ -22,8 +22,15 @@ def test_it_opens_with_its_result_and_resumes_with_what_it_had_learned(name, fol
             assert found == pytest.approx(expected[stage][what], abs=5e-3), (stage, what)
 
 
-@pytest.mark.parametrize("folder", FORMATS[1:], ids=lambda folder: folder.name)
-@pytest.mark.parametrize("name", STREAMS)
+@pytest.mark.parametrize(
+    ("name", "folder"),
+    [
+        pytest.param(name, folder, id=f"{name}-{folder.name}")
+        for folder in FORMATS[1:]
+        for name in STREAMS
+        if folder.name != "format_2" or name not in ("series", "alarm")
+    ],
+)
 def test_units_arms_and_detectors_open_and_resume(name, folder):
     stream, expected = STREAMS[name], json.loads((folder / "expected.json").read_text())[name]
     running = getattr(bj, stream.kind).load(folder / f"{name}.npz")
@@ -41,6 +48,14 @@ def test_units_arms_and_detectors_open_and_resume(name, folder):
 def test_a_monitor_saved_before_any_data_opens(folder):
     result = bj.Monitor.load(folder / "unused.npz").update(*CASES["auto"].batch(0))
     assert (result.alpha, result.pairs, result.rejected) == (0.2, 75, True)
+
+
+def test_a_detector_of_format_2_keeps_its_alarm_and_goes_on_watching_its_series():
+    detector = bj.Detector.load(FORMATS[1] / "alarm_in_series.npz")
+    [alarm] = detector.status.alarms
+    assert (alarm.batch, alarm.columns, list(detector.status.design.dependent)) == (2, ["b"], ["a"])
+    assert "b: +" in str(alarm)
+    assert detector.update(in_series(5, shift=2).eval("a = a * 1000")).new_alarms[0].columns == ["a"]
 
 
 def test_the_manual_gives_every_word_with_its_keys():
