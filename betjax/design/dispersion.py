@@ -25,6 +25,7 @@ MOST_GROUPS = 2048
 
 _HARMLESS = 1.25  # A betting test has more than this much slack in the variance of a mean.
 _GROSS_PULSE, _SHORTEST_PULSE = 0.8, 64  # its share of the variance, and its rows. Less comes and goes in any series.
+_SAME_PLACE = 0.02  # of the rows: noise moves the estimate of where a change lies by about so much.
 _LENGTHS = 12  # of blocks: enough for `MOST_GROUPS`
 _LONG_BLOCKS = 8  # Fewer, longer blocks see slower dependence, and measure it less well.
 
@@ -90,7 +91,7 @@ def steps(sums: Sums) -> tuple[np.ndarray, np.ndarray]:
 
 
 def without_change(series: Sequence[Series]) -> list[Series]:
-    """Less the largest step in one of the series, or a pulse if that is gross. A lone one is no sign of dependence."""
+    """Less the largest step, or gross pulse, in each series that has it there. A lone one is no sign of dependence."""
     candidates = []
     for index, (sums, _) in enumerate(series):
         (explained, heights), groups, rows = steps(sums), np.arange(len(sums.counts)), np.cumsum(sums.counts)
@@ -106,12 +107,19 @@ def without_change(series: Sequence[Series]) -> list[Series]:
         score = pulses.argmax()
         if pulses[score] > _GROSS_PULSE * rows[-1] and rows[stops[score]] - rows[starts[score]] >= _SHORTEST_PULSE:
             candidates.append((pulses[score], index, (starts[score] < groups) & (groups <= stops[score])))
-    _, chosen, inside = max(candidates, key=lambda candidate: candidate[0])
-    sums, strata = series[chosen]
-    if inside.any() and not inside.all():
-        gaps = sums.cut(inside).means - sums.cut(~inside).means
-        sums = sums._replace(totals=sums.totals - np.outer(gaps, inside * sums.counts))
-    return [*series[:chosen], (sums, strata), *series[chosen + 1 :]]
+    _, _, largest = max(candidates, key=lambda candidate: candidate[0])
+    levelled = list(series)
+    for _, index, inside in candidates:
+        if len(inside) == len(largest) and np.mean(inside != largest) <= _SAME_PLACE:
+            levelled[index] = _levelled(series[index][0], inside), series[index][1]
+    return levelled
+
+
+def _levelled(sums: Sums, inside: np.ndarray) -> Sums:
+    if inside.all() or not inside.any():
+        return sums
+    gaps = sums.cut(inside).means - sums.cut(~inside).means
+    return sums._replace(totals=sums.totals - np.outer(gaps, inside * sums.counts))
 
 
 def _spans(rows: np.ndarray, total: float | None = None) -> np.ndarray:

@@ -213,7 +213,9 @@ def write(folder):
         expected[name] = {"saved": saved, "resumed": summary(monitor.update(*case.batch(1)))}
     for name, stream in STREAMS.items():
         running = stream.build()
-        saved = [running.update(*stream.batch(number)) for number in (0, 1)][-1]
+        for number in (0, 1):
+            running.update(*stream.batch(number))
+        saved = running.status if stream.kind == "Detector" else running.result
         running.save(folder / f"{name}.npz")
         expected[name] = {"saved": flat(saved.to_dict()), "resumed": flat(running.update(*stream.batch(2)).to_dict())}
     bj.Monitor(alpha=0.2).save(folder / "unused.npz")
