@@ -1,7 +1,7 @@
 """What the summaries of units and series say about each column, and how that joins the wealth of the rounds.
 
 The e-value of a comparison is a mixture in shares that the design fixes. A dependent column's whole share is on its
-summaries, and part of every column's is if rows form units or strata. For independent rows it is all on the rounds.
+summaries, and part of every column's is if rows form units or strata, or are few. Otherwise it is all on the rounds.
 """
 
 import math

@@ -76,6 +76,8 @@ class Status:
             counting = clocks(watch.gate, watch.baseline or watch.reference)
             if unwatched := [name for name in counting if name in pipeline.context]:
                 found.append(f"Not watched, since the rows only count along in them: {listing(unwatched)}.")
+        if (unit := watch.gate.options.unit) is not None:
+            found.append(f"Rows that share a value of {listing([unit])} counted as one unit.")
         found += design_notes(self.design, watch.gate.options)
         if watch.repeated:
             found.append(f"{counted(watch.repeated, 'row')} repeated an earlier batch, and counted once.")
