@@ -43,6 +43,8 @@ class Partition(NamedTuple):
     orderings: tuple[Ordering, ...] = ()
     salt: int = 0
     """For the seed of the shuffle."""
+    growing: bool = False
+    """Whether these are a stream's rows so far, which will be looked at again."""
 
     @property
     def sizes(self) -> tuple[int, int]:

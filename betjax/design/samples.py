@@ -9,7 +9,7 @@ Rows = np.ndarray | slice
 Both = tuple[np.ndarray, np.ndarray]
 """An array for each sample."""
 
-_CELLS_AT_ONCE = 1 << 15
+_CELLS_AT_ONCE = 1 << 14
 _GOLDEN = (5**0.5 - 1) / 2
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 

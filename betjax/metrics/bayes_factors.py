@@ -20,6 +20,7 @@ _SLOW_KNEES = 2.0 ** np.arange(1, 7)  # half-cycles. A faint drift that does not
 _LONG_MEMORY = 0.4  # the power of a random walk's spectrum that gives a Hurst exponent of 0.9
 _PRIOR_WHITE, _PRIOR_PINK, _PRIOR_SLOW = 0.25, 0.1, 0.3
 _LONG_SERIES = 2000  # rows. In fewer, a faint drift is more and more like a difference, and its prior shrinks.
+_SLOWEST = 0.25  # of `_SLOW_KNEES`, at the start of a stream. A slower drift cannot be told from a shift.
 _SCORES_AT_ONCE = 128
 
 
@@ -31,19 +32,24 @@ def t_evidence(squared: np.ndarray, dof: np.ndarray | float) -> np.ndarray:
 
 
 def series_evidence(
-    gaps: np.ndarray, series: Sequence[np.ndarray], lengths: tuple[float, ...], rows: float, white: np.ndarray
+    gaps: np.ndarray,
+    series: Sequence[np.ndarray],
+    lengths: tuple[float, ...],
+    rows: float,
+    white: np.ndarray,
+    growing: bool = False,
 ) -> np.ndarray:
     """The log e-value of each of `(cases, scores)` gaps, each a sum of independent means of so many `lengths` groups.
 
     The `series`, of shape `(scores, groups)`, all have the spectrum of those groups, less a `white` variance.
-    A group has so many `rows`.
+    A group has so many `rows`. A `growing` series is read as the start of a long one: caution only delays its alarm.
     """
     counts = tuple(rows.shape[1] for rows in series if rows.shape[1] > 1)
     if not counts:
         return 0 * gaps
-    dof, heights, mean_heights, log_priors = _spectra(
-        counts, lengths, round(_PRIOR_SLOW * min(rows * max(lengths) / _LONG_SERIES, 1), 3)
-    )
+    part = round(min(rows * max(lengths) / _LONG_SERIES, 1), 2)
+    prior_slow, slowing = (_PRIOR_SLOW, max(part, _SLOWEST)) if growing else (_PRIOR_SLOW * part, 1)
+    dof, heights, mean_heights, log_priors = _spectra(counts, lengths, prior_slow, slowing)
     bands = [_band_means(cosine_powers(rows), _starts(rows.shape[1])) for rows in series if rows.shape[1] > 1]
     powers, found = np.hstack(bands) + white[:, None], []
     for start in range(0, len(powers), _SCORES_AT_ONCE):
@@ -83,7 +89,9 @@ def _band_means(powers: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=16)
-def _spectra(counts: tuple[int, ...], lengths: tuple[float, ...], prior_slow: float) -> tuple[np.ndarray, ...]:
+def _spectra(
+    counts: tuple[int, ...], lengths: tuple[float, ...], prior_slow: float, slowing: float
+) -> tuple[np.ndarray, ...]:
     """White noise, pink noise or an autoregression, alone or over a slower component or long memory.
 
     Gives the bands' degrees of freedom, each spectrum's height in them, the gap's variance under each, and the logs of
@@ -94,7 +102,7 @@ def _spectra(counts: tuple[int, ...], lengths: tuple[float, ...], prior_slow: fl
     frequencies = np.concatenate([*middles, np.minimum(_MEAN_FREQUENCY / np.array(lengths), 1)])
     knees = np.geomspace(0.25, longest, int(np.log2(longest)) + 2)
     angles = 2 * longest / np.pi * np.sin(np.pi / 2 * frequencies)
-    shapes, slow = (1 / (1 + (angles / grid[:, None]) ** 2) for grid in (knees, _SLOW_KNEES))
+    shapes, slow = (1 / (1 + (angles / grid[:, None]) ** 2) for grid in (knees, slowing * _SLOW_KNEES))
     slow = np.vstack([slow, shapes[0] ** _LONG_MEMORY])
     quick = np.vstack([np.ones_like(frequencies), 1 / angles, shapes])
     beneath = np.vstack([quick[0], *(1 + height * slow for height in _SLOW_HEIGHTS)])

@@ -77,12 +77,12 @@ def along_series(partition: Partition, ordering: Ordering, scores: Scores, chose
         x, y = parts = [own.cut(own.counts > 0) for own in block_sums(places, max(_MOST_BLOCKS, 4 * more // fewer))]
     stretch, white = _arcsine_scale(x, y, is_indicator(scores)[chosen])
     gaps = _with_gross(stretch * (parts[-1].means - (0 if ordering.matched else x.means)))
-    logs = _in_series(gaps, parts, parts, white)
+    logs = _in_series(gaps, parts, parts, white, partition.growing)
     apart = parts if ordering.matched else []
     if not ordering.matched and more < _COMPARABLE * fewer:  # A cycle that both follow cancels in their differences.
         by_position = Windows.by_position((samples[0].size, samples[1].size)).at(places.of_rows)
         apart = [Sums.minus(*block_sums(by_position))]
-        logs = mixture(logs, _in_series(gaps, apart, apart, white), 1 / 2)
+        logs = mixture(logs, _in_series(gaps, apart, apart, white, partition.growing), 1 / 2)
     # If one sample is spoiled in part, only the other shows the true noise.
     if (logged := np.isin(kinds, (SIZE, JOINT))).any():
         beyond = (abs(gaps[:, logged]) - _MARGIN).clip(0)
@@ -139,10 +139,12 @@ def by_fixed_bets(values: np.ndarray, plan: Plan, indicator: np.ndarray) -> np.n
     return log_sum(np.array(logs)) - np.log(len(logs))
 
 
-def _in_series(gaps: np.ndarray, noisy: list[Sums], averaged: list[Sums], white: np.ndarray) -> np.ndarray:
+def _in_series(
+    gaps: np.ndarray, noisy: list[Sums], averaged: list[Sums], white: np.ndarray, growing: bool = False
+) -> np.ndarray:
     rows = max(np.median(sums.counts) for sums in averaged)
     lengths = tuple(round(sums.counts.sum() / rows, 1) for sums in averaged)
-    return series_evidence(gaps, [_deviations(sums) for sums in noisy], lengths, rows, white / rows)
+    return series_evidence(gaps, [_deviations(sums) for sums in noisy], lengths, rows, white / rows, growing)
 
 
 def _with_break(logs: np.ndarray, differences: Sums, kinds: np.ndarray, white: np.ndarray) -> np.ndarray:

@@ -83,7 +83,7 @@ def is_doubtful(comparison: Comparison, batch: Samples, declared: Declared, rng:
 
 def _summaries(comparison: Comparison, whole: Partition, alarmed: bool) -> SummaryEvidence:
     linear, rejected = comparison.test.null == "means", comparison.history.stopping_time
-    summaries = summarise(whole, comparison.options, linear)
+    summaries = summarise(whole._replace(growing=True), comparison.options, linear)
     if (alarmed or rejected) and not linear:
         summaries = with_links(summaries, whole)
     shown = comparison.summaries.columns if rejected else {}  # What has been shown stays shown.
