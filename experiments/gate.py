@@ -15,7 +15,7 @@ PAIRS, SPOILED_EVERY = 20, 4
 STREAMS: dict[str, tuple[str, Callable[[pd.DataFrame], pd.Series], str]] = {
     "airport weather, by week": (
         "nycflights13/weather",
-        lambda rows: pd.to_datetime(rows[["year", "month", "day"]]).dt.dayofyear // 7,
+        lambda rows: pd.to_datetime(rows[["year", "month", "day"]]).dt.day_of_year // 7,
         "origin temp dewp humid wind_speed pressure visib",
     ),
     "train ridership, by quarter": (
@@ -28,7 +28,7 @@ STREAMS: dict[str, tuple[str, Callable[[pd.DataFrame], pd.Series], str]] = {
     "storm tracks, by year": ("dplyr/storms", lambda rows: rows["year"], "status lat long wind pressure"),
     "sampled flights, by week": (
         "openintro/nycflights",
-        lambda rows: pd.to_datetime(rows[["year", "month", "day"]]).dt.dayofyear // 7,
+        lambda rows: pd.to_datetime(rows[["year", "month", "day"]]).dt.day_of_year // 7,
         "carrier origin dep_delay air_time distance hour",
     ),
 }
